@@ -1,0 +1,17 @@
+export CGO_ENABLED := 0
+
+.PHONY: build test lint bench
+
+build:
+	go build -trimpath -o bin/mlx5ctl ./cmd/mlx5ctl
+
+test:
+	go test ./...
+
+lint:
+	golangci-lint run
+	GOARCH=amd64 go vet ./...
+	GOARCH=arm64 go vet ./...
+
+bench:
+	go test -p 1 -run '^$$' -bench . -benchmem ./...

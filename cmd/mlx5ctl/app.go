@@ -1,0 +1,48 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/render"
+	"github.com/mlx5ctl/mlx5ctl/internal/safetext"
+)
+
+// app is what every command is given: its streams and the chosen output format.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	format string
+	// documented is set once a command has printed its JSON document, which
+	// then holds the command's error too.
+	documented bool
+}
+
+// printJSON prints the command's one JSON document.
+func (a *app) printJSON(document any) error {
+	a.documented = true
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(document)
+}
+
+// notef tells the user something that is not a result. The arguments may be untrusted.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprint(a.stderr, render.Wrap("", safetext.Block(fmt.Sprintf(format, args...))))
+}
+
+// palette returns the colours that suit standard output.
+func (a *app) palette() render.Palette {
+	return render.Palette(isTerminal(a.stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+}
+
+func isTerminal(stream io.Writer) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

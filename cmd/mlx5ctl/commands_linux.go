@@ -1,0 +1,18 @@
+package main
+
+import "github.com/spf13/cobra"
+
+// adapterCommands returns the commands that need Linux.
+func adapterCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{
+		// devices, bf
+
+		// bench, serve
+
+		// doctor, counters, snapshot
+
+		// proxy, fleet
+
+		// sim
+	}
+}
