@@ -1,0 +1,198 @@
+package result
+
+import "time"
+
+// Op is the operation that a benchmark measures.
+type Op string
+
+// The operations. OpUMR lays out an indirect key and invalidates it.
+const (
+	OpSend   Op = "send"
+	OpWrite  Op = "write"
+	OpRead   Op = "read"
+	OpAtomic Op = "atomic"
+	OpUMR    Op = "umr"
+)
+
+// Mode says whether one operation is in flight at a time, or many.
+type Mode string
+
+// The modes. [Spec.Expand] turns ModeBoth into the other two.
+const (
+	ModeLatency   Mode = "lat"
+	ModeBandwidth Mode = "bw"
+	ModeBoth      Mode = "both"
+)
+
+// Connection is a transport.
+type Connection string
+
+// The transports: reliable connected, unreliable datagram, dynamically connected.
+const (
+	ConnectionRC Connection = "rc"
+	ConnectionUD Connection = "ud"
+	ConnectionDC Connection = "dc"
+)
+
+// MMIO is the way in which the adapter is told of new work.
+type MMIO string
+
+// The MMIO modes: BlueFlame with a register for each thread, BlueFlame with one
+// register that threads share, and the 8-byte doorbell.
+const (
+	MMIOAuto            MMIO = "auto"
+	MMIOBlueFlame       MMIO = "bf"
+	MMIOBlueFlameShared MMIO = "bf-mt"
+	MMIODoorbell        MMIO = "db"
+)
+
+// Objects says whether the kernel (verbs) or mlx5ctl (DevX) builds the queues.
+type Objects string
+
+// The kinds of object. ObjectsAuto is verbs unless a feature needs DevX.
+const (
+	ObjectsAuto  Objects = "auto"
+	ObjectsVerbs Objects = "verbs"
+	ObjectsDevX  Objects = "devx"
+)
+
+// UAR is the kernel interface by which doorbell pages are allocated.
+type UAR string
+
+// The ways to allocate a UAR page.
+const (
+	UARAuto   UAR = "auto"
+	UARObject UAR = "object"
+	UARMmap   UAR = "mmap"
+)
+
+// SRQ is the topology of a shared receive queue; empty gives each QP its own queue.
+type SRQ string
+
+// The topologies. A multi-packet (MP) queue packs many messages into one buffer.
+const (
+	SRQList     SRQ = "list"
+	SRQCyclic   SRQ = "cyclic"
+	SRQListMP   SRQ = "list-mp"
+	SRQCyclicMP SRQ = "cyclic-mp"
+)
+
+// Memory is where the buffers lie.
+type Memory string
+
+// The kinds of memory. MemoryDevice is the adapter's own.
+const (
+	MemoryHost   Memory = "host"
+	MemoryDevice Memory = "device"
+)
+
+// KeyKind is the kind of memory key that traffic goes through.
+type KeyKind string
+
+// The kinds of key. All but KeyDirect are indirect.
+const (
+	KeyDirect      KeyKind = "direct"
+	KeyKSM         KeyKind = "ksm"
+	KeyList        KeyKind = "list"
+	KeyInterleaved KeyKind = "interleaved"
+)
+
+// AtomicType is an atomic operation.
+type AtomicType string
+
+// The atomic operations.
+const (
+	AtomicFetchAdd          AtomicType = "fadd"
+	AtomicCompareSwap       AtomicType = "cswap"
+	AtomicMaskedFetchAdd    AtomicType = "masked-fadd"
+	AtomicMaskedCompareSwap AtomicType = "masked-cswap"
+)
+
+// A Spec describes a benchmark. Only Op is required: a zero or nil field asks
+// for the default, which [Spec.Expand] fills in. A Spec that Expand returned is
+// called resolved: it has one mode and one size, and is all that either end
+// needs to know.
+type Spec struct {
+	Op        Op   `json:"op"`
+	Mode      Mode `json:"mode"`
+	SizeBytes int  `json:"size_bytes"`
+	// Iterations counts the messages of each QP. A resolved Spec has either it or Duration.
+	Iterations int64         `json:"iterations,omitempty"`
+	Duration   time.Duration `json:"duration_ns,omitempty"`
+	// Warmup is how long traffic runs before any of it is measured.
+	Warmup *time.Duration `json:"warmup_ns,omitempty"`
+	// Repeat is the number of times that the measurement is taken.
+	Repeat int `json:"repeat,omitempty"`
+	// Rate offers messages on a fixed schedule, summed over threads and QPs, and
+	// measures each from the time when it was due. Zero sends as fast as possible.
+	Rate          float64 `json:"rate_msg_per_s,omitempty"`
+	Bidirectional bool    `json:"bidirectional,omitempty"`
+	// Immediate adds immediate data to a send or write.
+	Immediate bool `json:"imm,omitempty"`
+	// Verify gives every message its own pattern, and checks it on arrival.
+	Verify bool `json:"verify,omitempty"`
+
+	// Device is an RDMA name, netdev or PCI address; empty picks the first active adapter.
+	Device string `json:"device,omitempty"`
+	// PeerDevice is the other end's adapter. In loopback it defaults to Device.
+	PeerDevice string `json:"peer_device,omitempty"`
+	IBPort     int    `json:"ib_port,omitempty"`
+	// GIDIndex is nil to let each end choose by its route to the other.
+	GIDIndex *int `json:"gid_index,omitempty"`
+	// MTUBytes is zero for the smaller of the two ports' MTUs.
+	MTUBytes     int `json:"mtu_bytes,omitempty"`
+	ServiceLevel int `json:"sl,omitempty"`
+	TrafficClass int `json:"tclass,omitempty"`
+	FlowLabel    int `json:"flow_label,omitempty"`
+	// CPUs are given to this host's threads in order; none picks CPUs near the adapter.
+	CPUs      []int `json:"cpus,omitempty"`
+	Hugepages bool  `json:"hugepages,omitempty"`
+	// Perftest says that the other end is stock perftest, whose defaults then apply.
+	Perftest bool `json:"perftest,omitempty"`
+
+	Connection Connection `json:"connection,omitempty"`
+	// QPs is the number of queue pairs of each thread.
+	QPs     int `json:"qps_per_thread,omitempty"`
+	Threads int `json:"threads,omitempty"`
+	TxDepth int `json:"tx_depth,omitempty"`
+	// RxDepth is zero where the operation consumes no receives.
+	RxDepth int `json:"rx_depth,omitempty"`
+	// CQMod is the number of messages to a send completion.
+	CQMod int `json:"cq_mod,omitempty"`
+	// PostList is the number of messages to a doorbell.
+	PostList int `json:"post_list,omitempty"`
+	// InlineBytes is the size up to which a message travels inside its work request.
+	InlineBytes *int `json:"inline_bytes,omitempty"`
+	// Outstanding limits the reads and atomics in flight on a QP; zero is the adapters' maximum.
+	Outstanding int `json:"outstanding_reads,omitempty"`
+	// Events sleeps on completion events in place of polling.
+	Events bool `json:"events,omitempty"`
+	// Timeout is the longest wait without progress.
+	Timeout time.Duration `json:"timeout_ns,omitempty"`
+
+	MMIO     MMIO    `json:"mmio,omitempty"`
+	Objects  Objects `json:"objects,omitempty"`
+	UAR      UAR     `json:"uar,omitempty"`
+	CQEBytes int     `json:"cqe_size_bytes,omitempty"`
+	SRQ      SRQ     `json:"srq,omitempty"`
+	Memory   Memory  `json:"memory,omitempty"`
+	Key      KeyKind `json:"key,omitempty"`
+	// Relay has a proxy ring the doorbells on this process's behalf.
+	Relay bool `json:"relay,omitempty"`
+
+	// AtomicType is empty unless Op is OpAtomic.
+	AtomicType AtomicType `json:"atomic_type,omitempty"`
+}
+
+// Receives reports whether each message consumes a receive at the other end.
+func (s Spec) Receives() bool { return s.Op == OpSend || s.Op == OpWrite && s.Immediate }
+
+// PingPong reports whether the two ends answer each other's messages, so that
+// a latency is half a round trip.
+func (s Spec) PingPong() bool { return s.Mode == ModeLatency && s.carriesData() }
+
+// Inlined reports whether messages travel inside their work requests.
+func (s Spec) Inlined() bool { return s.InlineBytes != nil && s.SizeBytes <= *s.InlineBytes }
+
+// carriesData reports whether the payload travels with the request.
+func (s Spec) carriesData() bool { return s.Op == OpSend || s.Op == OpWrite }

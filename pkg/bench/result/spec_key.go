@@ -1,0 +1,68 @@
+package result
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// MatchKey names what a resolved Spec measures, as in "write/bw/size=4096/qp=4":
+// the operation, mode and size, then each setting that is not the default, by
+// its flag. Two results may be compared if their keys are equal. The key leaves
+// out where a benchmark ran (devices, port, GID, CPUs) and for how long.
+func (s Spec) MatchKey() string {
+	// Some defaults follow from other settings, which the key then shows itself.
+	plain := Spec{Op: s.Op, Mode: s.Mode, SizeBytes: s.SizeBytes}.withDefaults(false)
+	implied := s
+	implied.CQMod, implied.InlineBytes = 0, nil
+	implied = implied.withDefaults(false)
+	plain.CQMod, plain.InlineBytes = implied.CQMod, implied.InlineBytes
+
+	parts := []string{string(s.Op), string(s.Mode), "size=" + strconv.Itoa(s.SizeBytes)}
+	defaults := plain.settings()
+	for i, setting := range s.settings() {
+		if setting != defaults[i] {
+			parts = append(parts, setting)
+		}
+	}
+	return strings.Join(parts, "/")
+}
+
+// settings lists, in a fixed order, what shapes the figures.
+func (s Spec) settings() []string {
+	return []string{
+		setting("atomic-type", s.AtomicType),
+		setting("connection", s.Connection),
+		setting("rate", strconv.FormatFloat(s.Rate, 'f', -1, 64)),
+		setting("bidirectional", s.Bidirectional),
+		setting("imm", s.Immediate),
+		setting("verify", s.Verify),
+		setting("mtu", s.MTUBytes),
+		setting("sl", s.ServiceLevel),
+		setting("tclass", s.TrafficClass),
+		setting("flow-label", s.FlowLabel),
+		setting("hugepages", s.Hugepages),
+		setting("perftest", s.Perftest),
+		setting("qp", s.QPs),
+		setting("threads", s.Threads),
+		setting("tx-depth", s.TxDepth),
+		setting("rx-depth", s.RxDepth),
+		setting("cq-mod", s.CQMod),
+		setting("post-list", s.PostList),
+		setting("inline", s.Inlined()),
+		setting("outs", s.Outstanding),
+		setting("events", s.Events),
+		setting("mmio", s.MMIO),
+		setting("objects", s.Objects),
+		setting("uar", s.UAR),
+		setting("cqe-size", s.CQEBytes),
+		setting("srq", s.SRQ),
+		setting("memory", s.Memory),
+		setting("key", s.Key),
+		setting("relay", s.Relay),
+	}
+}
+
+func setting[T ~string | ~int | ~bool](flag string, value T) string {
+	return fmt.Sprint(flag, "=", value)
+}
