@@ -1,0 +1,308 @@
+package result
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/aclements/go-moremath/stats"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+)
+
+// DefaultTolerance is the relative change that is let pass unless another is chosen.
+const DefaultTolerance = 0.05
+
+// significance is the chance that noise alone is taken for a change.
+const significance = 0.05
+
+// A Verdict says what became of one figure between two runs.
+type Verdict string
+
+// The verdicts. Regressed and Missing fail a comparison.
+const (
+	// Unchanged is a change within the tolerance.
+	Unchanged Verdict = "unchanged"
+	// Noise is a change past the tolerance that the spread of the repeats can explain.
+	Noise     Verdict = "noise"
+	Improved  Verdict = "improved"
+	Regressed Verdict = "regressed"
+	// Missing is a result or figure of the baseline that the new run lacks, or left partial.
+	Missing Verdict = "missing"
+	// Added is a result that only the new run has.
+	Added Verdict = "added"
+)
+
+// Fails reports whether v fails a comparison.
+func (v Verdict) Fails() bool { return v == Regressed || v == Missing }
+
+// A Comparison sets a run against a baseline.
+type Comparison struct {
+	Simulated bool `json:"simulated"`
+	// Tolerance is a fraction: 0.05 is 5%.
+	Tolerance float64  `json:"tolerance"`
+	Changes   []Change `json:"comparisons"`
+	// Environment lists what differs between the hosts, adapters and paths.
+	Environment []Difference `json:"environment_changes"`
+}
+
+// A Change is one figure of one test in both runs, or a test that only one has.
+type Change struct {
+	// Test is the [Spec.MatchKey] that the results share.
+	Test      string `json:"test"`
+	Name      string `json:"name,omitzero"`
+	Op        Op     `json:"op"`
+	Mode      Mode   `json:"mode"`
+	SizeBytes int    `json:"size_bytes"`
+	// Metric is the figure's key in a result. It is empty where a whole result is concerned.
+	Metric string  `json:"metric,omitzero"`
+	Unit   string  `json:"unit,omitzero"`
+	Old    float64 `json:"old,omitzero"`
+	New    float64 `json:"new,omitzero"`
+	// Relative is (New - Old) / Old.
+	Relative *float64 `json:"change,omitempty"`
+	// PValue is the chance that noise alone moves the figure this far this way.
+	// It is nil unless a run has repeats that differ.
+	PValue  *float64 `json:"p_value,omitempty"`
+	Verdict Verdict  `json:"verdict"`
+}
+
+// A Difference is one fact of the environment that is not the same in both runs.
+type Difference struct {
+	// Key is a path below a result's environment, such as "local.firmware", or
+	// one of the result's "path", "objects" and "mmio".
+	Key string `json:"key"`
+	Old string `json:"old"`
+	New string `json:"new"`
+}
+
+// Compare matches the results of current with those of baseline by
+// [Spec.MatchKey] and judges their figures: bandwidth, and the median and 99th
+// percentile of latency. The error is about the input; see [Comparison.Err] for the outcome.
+func Compare(baseline, current *Report, tolerance float64) (*Comparison, error) {
+	if !(tolerance >= 0 && tolerance < 1) {
+		return nil, failure.Inputf("a tolerance of %g%% is out of range", tolerance*100).WithHint("give one from 0 to below 100%%")
+	}
+	// A run that failed before any result has no kind; all its results are missing.
+	if err := baseline.CheckBaseline(current.Simulated || len(current.Results) == 0 && baseline.Simulated); err != nil {
+		return nil, err
+	}
+	c := &Comparison{Simulated: baseline.Simulated, Tolerance: tolerance, Changes: []Change{}, Environment: []Difference{}}
+	partners, added := match(baseline.Results, current.Results)
+	for i, now := range partners {
+		old := &baseline.Results[i]
+		if now == nil || now.Partial {
+			c.Changes = append(c.Changes, newChange(old, Missing))
+			continue
+		}
+		for _, m := range comparedMetrics(old) {
+			c.Changes = append(c.Changes, judge(old, now, m, tolerance))
+		}
+		c.noteDifferences(old, now)
+	}
+	for _, r := range added {
+		c.Changes = append(c.Changes, newChange(r, Added))
+	}
+	return c, nil
+}
+
+// CheckBaseline says why r cannot be the baseline of a run that is simulated or not.
+func (r *Report) CheckBaseline(simulated bool) error {
+	kinds := map[bool]string{true: "simulated", false: "from real adapters"}
+	switch {
+	case len(r.Results) == 0:
+		return failure.Inputf("the baseline holds no results").WithHint("record it again with --output FILE.json")
+	case r.Simulated != simulated:
+		return failure.Inputf("the baseline's figures are %s and the new ones are %s", kinds[r.Simulated], kinds[simulated]).
+			WithHint("a software adapter's figures measure the CPU; compare like with like")
+	}
+	for i := range r.Results {
+		if old := &r.Results[i]; old.Partial || len(comparedMetrics(old)) == 0 {
+			return failure.Inputf("the baseline's result for %s is incomplete", old.Spec.MatchKey()).
+				WithHint("record the baseline from a run that finishes")
+		}
+	}
+	return nil
+}
+
+// match finds each old result's partner, or nil, and the results left over. A
+// spec may occur several times, as on each adapter of a host: namesakes are
+// paired first, and the rest in order.
+func match(old, current []Result) (partners, added []*Result) {
+	type identity struct{ key, name string }
+	partners = make([]*Result, len(old))
+	taken := make([]bool, len(current))
+	for _, identify := range []func(*Result) identity{
+		func(r *Result) identity { return identity{r.Spec.MatchKey(), r.Name} },
+		func(r *Result) identity { return identity{key: r.Spec.MatchKey()} },
+	} {
+		free := map[identity][]int{}
+		for i := range current {
+			if id := identify(&current[i]); !taken[i] {
+				free[id] = append(free[id], i)
+			}
+		}
+		for i := range old {
+			if id := identify(&old[i]); partners[i] == nil && len(free[id]) > 0 {
+				first := free[id][0]
+				partners[i], taken[first], free[id] = &current[first], true, free[id][1:]
+			}
+		}
+	}
+	for i := range current {
+		if !taken[i] {
+			added = append(added, &current[i])
+		}
+	}
+	return partners, added
+}
+
+func comparedMetrics(r *Result) []metric {
+	var metrics []metric
+	if r.Spec.Mode == ModeBandwidth {
+		metrics = append(metrics, bandwidthMetric)
+	}
+	if aboutLatency(r.Spec) {
+		metrics = append(metrics, p50Metric, p99Metric)
+	}
+	return slices.DeleteFunc(metrics, func(m metric) bool { return m.of(r.Figures) <= 0 })
+}
+
+func newChange(r *Result, verdict Verdict) Change {
+	return Change{Test: r.Spec.MatchKey(), Name: r.Name, Op: r.Op, Mode: r.Mode, SizeBytes: r.SizeBytes, Verdict: verdict}
+}
+
+func judge(old, now *Result, m metric, tolerance float64) Change {
+	change := newChange(old, Missing)
+	change.Metric, change.Unit, change.Old, change.New = m.key, m.unit, m.of(old.Figures), m.of(now.Figures)
+	relative := (change.New - change.Old) / change.Old
+	if change.New <= 0 || math.IsInf(relative, 0) {
+		return change
+	}
+	change.Relative, change.PValue = &relative, chanceOfNoise(spreadOf(old, m), spreadOf(now, m))
+	const roundingSlack = 1e-12
+	switch {
+	case math.Abs(relative) <= tolerance+roundingSlack:
+		change.Verdict = Unchanged
+	case change.PValue != nil && *change.PValue > significance:
+		change.Verdict = Noise
+	case (relative > 0) == m.isLatency():
+		change.Verdict = Regressed
+	default:
+		change.Verdict = Improved
+	}
+	return change
+}
+
+// A spread is a figure as the result shows it, with the variance of its repeats.
+type spread struct{ center, variance, repeats float64 }
+
+func (s spread) Mean() float64     { return s.center }
+func (s spread) Variance() float64 { return s.variance }
+func (s spread) Weight() float64   { return s.repeats }
+
+func spreadOf(r *Result, m metric) spread {
+	var values []float64
+	for _, repeat := range r.Repeats {
+		if value := m.of(repeat); value > 0 {
+			values = append(values, value)
+		}
+	}
+	if len(values) < 2 {
+		return spread{center: m.of(r.Figures), repeats: 1}
+	}
+	return spread{m.of(r.Figures), stats.Variance(values), float64(len(values))}
+}
+
+// chanceOfNoise is a one-sided t-test: Welch's if both runs have repeats, and
+// else the pooled one, which lends the spread of one run to the other.
+func chanceOfNoise(old, now spread) *float64 {
+	test := stats.TwoSampleWelchTTest
+	if old.repeats < 2 || now.repeats < 2 {
+		test = stats.TwoSampleTTest
+	}
+	if variance := old.variance + now.variance; math.IsNaN(variance) || math.IsInf(variance*variance, 0) {
+		return nil
+	}
+	outcome, err := test(old, now, stats.LocationDiffers)
+	if err != nil || math.IsNaN(outcome.P) {
+		return nil // no spread is known, so the tolerance decides alone
+	}
+	return new(outcome.P / 2)
+}
+
+func (c *Comparison) noteDifferences(old, now *Result) {
+	const most = 100
+	before, after := old.facts(), now.facts()
+	for i, was := range before {
+		difference := Difference{was.key, was.value, after[i].value}
+		if difference.Old != difference.New && len(c.Environment) < most && !slices.Contains(c.Environment, difference) {
+			c.Environment = append(c.Environment, difference)
+		}
+	}
+}
+
+type fact struct{ key, value string }
+
+// facts lists, in a fixed order, what may explain a change in the figures.
+func (r *Result) facts() []fact {
+	return slices.Concat(r.Environment.Local.facts(Local), r.Environment.Peer.facts(Peer),
+		[]fact{{"path", string(r.Path)}, {"objects", string(r.Objects)}, {"mmio", string(r.MMIO)}})
+}
+
+func (e Endpoint) facts(end End) []fact {
+	gid := cmp.Or(e.GID, &GID{})
+	facts := []fact{
+		{"host", e.Host}, {"version", e.Version}, {"kernel", e.Kernel}, {"arch", e.Arch}, {"cpu", e.CPU},
+		{"governor", e.Governor}, {"device", e.Device}, {"port", known(e.Port)}, {"adapter", e.Adapter},
+		{"firmware", e.Firmware}, {"pcie_link", e.PCIeLink}, {"link_layer", e.LinkLayer},
+		{"link_gbit_per_s", known(e.LinkGbitPerS)}, {"mtu_bytes", known(e.MTUBytes)},
+		{"path_mtu_bytes", known(e.PathMTUBytes)}, {"gid.address", gid.Address}, {"gid.type", gid.Type},
+		{"placement.cpus", strings.Trim(fmt.Sprint(e.Placement.CPUs), "[]")},
+		{"placement.adapter_node", node(e.Placement.AdapterNode)}, {"placement.memory_node", node(e.Placement.MemoryNode)},
+		{"placement.clock", e.Placement.Clock},
+	}
+	for i := range facts {
+		facts[i].key = string(end) + "." + facts[i].key
+	}
+	return facts
+}
+
+func known[T int | float64](value T) string {
+	if value == 0 {
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+func node(number *int) string {
+	if number == nil {
+		return ""
+	}
+	return fmt.Sprint(*number)
+}
+
+// Err returns an error if a figure regressed or is missing.
+func (c *Comparison) Err() error {
+	counts := map[Verdict]int{}
+	for _, change := range c.Changes {
+		counts[change.Verdict]++
+	}
+	var problems []string
+	if n := counts[Regressed]; n > 0 {
+		problems = append(problems, fmt.Sprintf("%d regressed by more than %.4g%%", n, c.Tolerance*100))
+	}
+	if n := counts[Missing]; n > 0 {
+		problems = append(problems, fmt.Sprintf("%d missing from the new run", n))
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	err := failure.Checkf("of %d figures in the baseline, %s", len(c.Changes)-counts[Added], strings.Join(problems, " and "))
+	if counts[Missing] > 0 {
+		return err.WithHint("results are matched by all their settings but device, host, port and run length")
+	}
+	return err
+}

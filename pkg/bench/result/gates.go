@@ -1,0 +1,145 @@
+package result
+
+import (
+	"slices"
+	"time"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+)
+
+// Gates are limits that results must keep to. A zero field sets no limit.
+//
+// The rate gates judge every bandwidth result. The latency gates judge every
+// latency result, and every result paced by [Spec.Rate]; in a run with neither
+// they judge the latency of completions under load.
+type Gates struct {
+	MinGbitPerS, MinMsgPerS float64
+	MaxP50, MaxP99, MaxP999 time.Duration
+}
+
+// The units of a [GateOutcome] and of a [Change].
+const (
+	UnitGbitPerS = "Gbit/s"
+	UnitMsgPerS  = "msg/s"
+	UnitNs       = "ns"
+)
+
+// A metric is one figure that can be gated or compared.
+type metric struct {
+	key        string // in JSON
+	unit       string
+	percentile float64 // zero for a rate, of which more is better
+	of         func(Figures) float64
+}
+
+var (
+	bandwidthMetric = metric{"gbit_per_s", UnitGbitPerS, 0, func(f Figures) float64 { return f.GbitPerS }}
+	rateMetric      = metric{"msg_per_s", UnitMsgPerS, 0, func(f Figures) float64 { return f.MsgPerS }}
+	p50Metric       = metric{"p50", UnitNs, 50, func(f Figures) float64 { return float64(f.Latency.P50) }}
+	p99Metric       = metric{"p99", UnitNs, 99, func(f Figures) float64 { return float64(f.Latency.P99) }}
+	p999Metric      = metric{"p99_9", UnitNs, 99.9, func(f Figures) float64 { return float64(f.Latency.P999) }}
+)
+
+func (m metric) isLatency() bool { return m.percentile != 0 }
+
+type gate struct {
+	name  string
+	limit float64
+	metric
+}
+
+func (g Gates) active() []gate {
+	return slices.DeleteFunc([]gate{
+		{"min-gbps", g.MinGbitPerS, bandwidthMetric},
+		{"min-msg-rate", g.MinMsgPerS, rateMetric},
+		{"max-p50", float64(g.MaxP50), p50Metric},
+		{"max-p99", float64(g.MaxP99), p99Metric},
+		{"max-p999", float64(g.MaxP999), p999Metric},
+	}, func(g gate) bool { return g.limit == 0 })
+}
+
+// aboutLatency reports whether s is run for its latency, and not to fill the link.
+func aboutLatency(s Spec) bool { return s.Mode == ModeLatency || s.Rate > 0 }
+
+// judges reports whether g applies to spec, in a run that has tests of latency or not.
+func (g gate) judges(spec Spec, runHasLatency bool) bool {
+	if g.isLatency() {
+		return aboutLatency(spec) || !runHasLatency
+	}
+	return spec.Mode == ModeBandwidth
+}
+
+// Check refuses, before a run, a gate that could not judge the results of specs.
+func (g Gates) Check(specs []Spec) error {
+	hasLatency := slices.ContainsFunc(specs, aboutLatency)
+	for _, gate := range g.active() {
+		if !(gate.limit > 0) {
+			return failure.Inputf("--%s must be above zero", gate.name).WithHint("leave it out to set no limit")
+		}
+		judged := false
+		for _, spec := range specs {
+			if !gate.judges(spec, hasLatency) {
+				continue
+			}
+			judged = true
+			if need := SamplesFor(gate.percentile); gate.isLatency() && spec.Iterations > 0 && mostSamples(spec) < float64(need) {
+				return failure.Inputf("--%s needs %d samples, and --iters %d gives %.0f at most",
+					gate.name, need, spec.Iterations, mostSamples(spec)).WithHint("raise --iters, or gate a lower percentile")
+			}
+		}
+		if !judged {
+			return failure.Inputf("--%s can judge no result: it applies to bandwidth, and this run measures only latency", gate.name).
+				WithHint("use --mode bw or --mode both, or a latency gate such as --max-p99")
+		}
+	}
+	return nil
+}
+
+// mostSamples is an upper bound for a run of a fixed number of iterations.
+func mostSamples(s Spec) float64 {
+	moderation := int64(max(s.CQMod, 1))
+	samples := float64((s.Iterations+moderation-1)/moderation) * float64(max(s.QPs, 1)*max(s.Threads, 1)*max(s.Repeat, 1))
+	if s.Bidirectional {
+		samples *= 2
+	}
+	return samples
+}
+
+// Apply sets the Gates of each result of one run. A figure that should have been
+// measured and was not, as for want of samples, fails its gate. Partial results
+// are not judged.
+func (g Gates) Apply(results []Result) {
+	hasLatency := slices.ContainsFunc(results, func(r Result) bool { return aboutLatency(r.Spec) })
+	for i := range results {
+		r := &results[i]
+		r.Gates = []GateOutcome{}
+		for _, gate := range g.active() {
+			if r.Partial || !gate.judges(r.Spec, hasLatency) {
+				continue
+			}
+			value := gate.of(r.Figures)
+			passed := value >= gate.limit
+			if gate.isLatency() {
+				passed = value > 0 && value <= gate.limit
+			}
+			r.Gates = append(r.Gates, GateOutcome{Name: gate.name, Limit: gate.limit, Value: value, Unit: gate.unit, Passed: passed})
+		}
+	}
+}
+
+// CheckGates returns an error if a gate that was applied to results did not hold.
+func CheckGates(results []Result) error {
+	failed, total := 0, 0
+	for _, r := range results {
+		for _, gate := range r.Gates {
+			total++
+			if !gate.Passed {
+				failed++
+			}
+		}
+	}
+	if failed > 0 {
+		return failure.Checkf("%d of %d gate checks failed", failed, total)
+	}
+	return nil
+}
