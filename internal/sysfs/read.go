@@ -7,6 +7,7 @@ package sysfs
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"path"
 	"slices"
@@ -44,6 +45,17 @@ func Uint(fsys fs.FS, name string) (value uint64, known bool) {
 		return 0, false
 	}
 	return value, true
+}
+
+// Reason says why a read failed, without the path, in the same words for a host and a copy of it.
+func Reason(err error) string {
+	if errors.Is(err, fs.ErrNotExist) {
+		return "no such file"
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err.Error()
+	}
+	return err.Error()
 }
 
 // Names lists a directory in natural order. It is empty if the directory cannot be read.

@@ -79,6 +79,16 @@ func (t *Tree) Remove(name string) {
 	}
 }
 
+// Subtree returns the tree below dir, which no link leads out of.
+// Neither tree may be changed afterwards.
+func (t *Tree) Subtree(dir string) (*Tree, error) {
+	n, err := t.lookup("open", dir, true)
+	if err != nil {
+		return nil, err
+	}
+	return &Tree{root: node{children: n.children}}, nil
+}
+
 func (t *Tree) set(name string, n *node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
