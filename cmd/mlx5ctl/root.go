@@ -17,6 +17,8 @@ func newRootCommand(a *app) *cobra.Command {
 	}
 	root.AddCommand(adapterCommands(a)...)
 	root.AddCommand(
+		newCompareCommand(a),
+		newReportCommand(a),
 		newVersionCommand(a),
 	)
 	return root

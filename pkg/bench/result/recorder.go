@@ -105,7 +105,7 @@ func (r *Recorder) Latency() Latency {
 
 // Interval freezes the samples as those of one stretch of a run.
 func (r *Recorder) Interval(start time.Time, length time.Duration) Interval {
-	return Interval{Start: start, Length: length, MaxNs: r.max, Histogram: r.encode()}
+	return Interval{Start: start, Length: length, Histogram: r.encode()}
 }
 
 func (r *Recorder) encode() string {
@@ -153,7 +153,6 @@ type Latency struct {
 type Interval struct {
 	Start  time.Time
 	Length time.Duration
-	MaxNs  int64
 	// Histogram has the form of [Result.Histogram].
 	Histogram string
 }

@@ -13,6 +13,7 @@ import (
 	"errors"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/pkg/decode"
 )
 
 // Schema names the version of the report format that this package writes.
@@ -45,19 +46,51 @@ func NewReport(results []Result, err error) *Report {
 	return report
 }
 
+// A FailureKind is the class of a failure, which decides the exit status.
+type FailureKind string
+
+// The kinds of failure.
+const (
+	// FailureCheck is a gate that did not hold, or a regression.
+	FailureCheck FailureKind = "check"
+	// FailureInput is bad usage or bad input.
+	FailureInput FailureKind = "input"
+	// FailureUnavailable is a missing device, permission or feature.
+	FailureUnavailable FailureKind = "unavailable"
+	// FailureRun is an error completion, corrupt data, a lost peer or a timeout.
+	FailureRun         FailureKind = "run"
+	FailureInterrupted FailureKind = "interrupted"
+)
+
 // A Failure is an error in the form in which it is stored and sent.
 type Failure struct {
-	Message string `json:"message"`
-	Hint    string `json:"hint"`
+	Message string      `json:"message"`
+	Hint    string      `json:"hint"`
+	Kind    FailureKind `json:"kind,omitzero"`
+	// CQE is the error completion that caused the failure, if one did.
+	CQE *decode.Record `json:"cqe,omitempty"`
 }
 
-// Describe returns the stored form of err, or nil if err is nil.
+// Describe returns the stored form of err, or nil if err is nil. It takes the
+// CQE from an error in the chain that has a method Record() decode.Record.
 func Describe(err error) *Failure {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case errors.Is(err, context.Canceled):
-		return &Failure{Message: "interrupted"}
 	}
-	return &Failure{Message: err.Error(), Hint: failure.Hint(err)}
+	described := &Failure{Message: err.Error(), Hint: failure.Hint(err), Kind: FailureRun}
+	switch {
+	case errors.Is(err, context.Canceled):
+		return &Failure{Message: "interrupted", Kind: FailureInterrupted}
+	case errors.Is(err, failure.ErrInput):
+		described.Kind = FailureInput
+	case errors.Is(err, failure.ErrUnavailable):
+		described.Kind = FailureUnavailable
+	case errors.Is(err, failure.ErrCheck):
+		described.Kind = FailureCheck
+	}
+	var completion interface{ Record() decode.Record }
+	if errors.As(err, &completion) {
+		described.CQE = new(completion.Record())
+	}
+	return described
 }

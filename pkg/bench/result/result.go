@@ -158,7 +158,7 @@ func New(spec Spec, m Measurement) Result {
 	if r.Samples > 0 {
 		r.LatencyKind = m.LatencyKind
 		if len(r.Intervals) == 0 {
-			r.Intervals = []Interval{{Start: m.Started, Length: m.Elapsed, MaxNs: r.Latency.Max, Histogram: r.Histogram}}
+			r.Intervals = []Interval{{Start: m.Started, Length: m.Elapsed, Histogram: r.Histogram}}
 		}
 	}
 	return r

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/benchflags"
+	"github.com/mlx5ctl/mlx5ctl/internal/benchview"
+	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+)
+
+const compareSchema = "mlx5ctl.compare/1"
+
+type compareDocument struct {
+	Schema string `json:"schema"`
+	*result.Comparison
+	Error *result.Failure `json:"error,omitempty"`
+}
+
+func newCompareCommand(a *app) *cobra.Command {
+	var tolerance float64
+	cmd := &cobra.Command{
+		Use:   "compare OLD.json NEW.json",
+		Short: "Find regressions between two benchmark reports",
+		Long: `Match the results of two reports by their settings, and compare bandwidth and
+the median and 99th percentile of latency. Exit 1 if a figure is worse by more
+than the tolerance, or if NEW lacks a result of OLD.
+
+Record both with --repeat 5 or more: a change that the spread of the repeats
+can explain is then reported as noise, and passes.`,
+		Example: `  mlx5ctl bench write --repeat 5 --output old.json
+  mlx5ctl bench write --repeat 5 --output new.json
+  mlx5ctl compare old.json new.json --tolerance 3%`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			old, oldErr := result.ReadFile(args[0])
+			current, currentErr := result.ReadFile(args[1])
+			if err := cmp.Or(oldErr, currentErr); err != nil {
+				return err
+			}
+			comparison, err := result.Compare(old, current, tolerance)
+			if err != nil {
+				return err
+			}
+			verdict := comparison.Err()
+			if a.format == formatJSON {
+				return cmp.Or(a.printJSON(compareDocument{compareSchema, comparison, result.Describe(verdict)}), verdict)
+			}
+			return cmp.Or(benchview.WriteComparison(a.stdout, benchview.Format(a.format), comparison, a.palette()), verdict)
+		},
+	}
+	benchflags.RegisterTolerance(cmd.Flags(), &tolerance)
+	addFormats(cmd, compareSchema, string(benchview.CSV), string(benchview.Markdown), string(benchview.JUnit))
+	return cmd
+}

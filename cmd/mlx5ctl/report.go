@@ -1,0 +1,77 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/atomicfile"
+	"github.com/mlx5ctl/mlx5ctl/internal/benchview"
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+)
+
+func newReportCommand(a *app) *cobra.Command {
+	var page string
+	var histogram bool
+	cmd := &cobra.Command{
+		Use:   "report RESULT.json... [--html FILE]",
+		Short: "Chart stored results on one page, or print them in another format",
+		Long: `With --html, write one page that needs no network: latency by percentile, and
+bandwidth and message rate by size, with the runs overlaid. Without it, print
+the results as 'bench' would have.`,
+		Example: `  mlx5ctl report before.json after.json --html report.html
+  mlx5ctl report run.json --format markdown`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			var runs []benchview.Run
+			for _, path := range paths {
+				if page != "" && sameFile(path, page) {
+					return failure.Inputf("--html would replace the input %s", path).WithHint("name the page, as in --html report.html")
+				}
+				report, err := result.ReadFile(path)
+				if err != nil {
+					return err
+				}
+				runs = append(runs, benchview.Run{Label: path, Report: report})
+			}
+			if !cmd.Flags().Changed("html") {
+				return a.printRuns(runs, histogram)
+			}
+			if err := writePage(page, runs); err != nil {
+				return err
+			}
+			if a.format == formatTable && !histogram {
+				a.notef("wrote %s", page)
+				return nil
+			}
+			return a.printRuns(runs, histogram)
+		},
+	}
+	cmd.Flags().StringVar(&page, "html", "", "write the page to `FILE`")
+	cmd.Flags().BoolVar(&histogram, "histogram", false, "draw each latency histogram in the table")
+	addFormats(cmd, result.Schema, string(benchview.CSV), string(benchview.Markdown), string(benchview.JUnit), string(benchview.Benchstat))
+	return cmd
+}
+
+func writePage(path string, runs []benchview.Run) error {
+	// In "report --html a.json b.json" the first result was taken for the page's name.
+	if format, _ := benchview.FormatOf(path); path == "" || format == benchview.JSON {
+		return failure.Inputf("--html %q does not name a page", path).WithHint("name it as in --html report.html")
+	}
+	return atomicfile.Write(path, func(w io.Writer) error { return benchview.WriteHTML(w, runs) })
+}
+
+// printRuns prints the results of all runs as one report.
+func (a *app) printRuns(runs []benchview.Run, histogram bool) error {
+	report := runs[0].Report
+	for _, run := range runs[1:] {
+		earlier := report
+		report = result.NewReport(append(earlier.Results, run.Report.Results...), nil)
+		if report.Error = earlier.Error; report.Error == nil {
+			report.Error = run.Report.Error
+		}
+	}
+	a.documented = a.format == formatJSON
+	return benchview.Write(a.stdout, benchview.Format(a.format), report, benchview.Options{Palette: a.palette(), Histogram: histogram})
+}
