@@ -1,0 +1,196 @@
+package dataplane
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+)
+
+// CQLayout describes a completion queue that the adapter knows.
+type CQLayout struct {
+	CQN CQN
+	// Ring is exactly the CQ's entries, a power of two of them.
+	Ring      []byte
+	EntrySize int // 64 or 128
+	Record    []byte
+	// UAR is the one that the CQ was created with.
+	UAR UAR
+}
+
+// A CQ is where the adapter reports finished work.
+//
+// The adapter writes the ring; software writes the record. An entry is software's
+// when its owner bit matches the lap, and the adapter's again once the record has passed it.
+type CQ struct {
+	ring       []byte
+	consumed   uint32
+	entries    uint32
+	entryShift uint8
+	// tailOffset leads from an entry to its last 64 bytes, which hold the usual fields.
+	tailOffset uint64
+	record     *uint32
+	pairs      pairTable
+	idle       func()
+
+	headers [][prm.GRHSize]byte // by entry, since the adapter reuses the ring
+
+	cqn       CQN
+	uar       UAR
+	armRecord *uint32
+	armLane   *mmio.SoftLane
+	events    atomic.Uint32
+}
+
+// NewCQ takes over the ring of a new completion queue, before any queue pair uses it.
+func NewCQ(layout CQLayout) (*CQ, error) {
+	size := layout.EntrySize
+	if size != prm.CQESize && size != 2*prm.CQESize || !powerOfTwo(len(layout.Ring)) || len(layout.Ring) < size ||
+		len(layout.Record) < RecordSize {
+		return nil, fmt.Errorf("a ring of %d bytes cannot be a CQ of %d-byte entries", len(layout.Ring), size)
+	}
+	if err := layout.UAR.check(); err != nil {
+		return nil, err
+	}
+	cq := &CQ{
+		ring: layout.Ring, entries: uint32(len(layout.Ring) / size),
+		entryShift: uint8(bits.TrailingZeros(uint(size))), tailOffset: uint64(size - prm.CQESize),
+		record: mmio.Word(layout.Record, prm.RecordConsumer), armRecord: mmio.Word(layout.Record, prm.RecordArm),
+		pairs: pairTable{slots: make([]*QueuePair, 2)}, cqn: layout.CQN, uar: layout.UAR,
+	}
+	if size > prm.CQESize {
+		cq.headers = make([][prm.GRHSize]byte, cq.entries)
+	}
+	if soft := layout.UAR.Soft; soft != nil {
+		cq.idle, cq.armLane = soft.Idle, layout.UAR.lane(mmio.CQLane)
+	}
+	// A zeroed ring would look full.
+	for i := range cq.entries {
+		cq.entry(i)[prm.CQEOpOwn] = byte(prm.CQEInvalid)<<4 | prm.CQEOwner
+	}
+	return cq, nil
+}
+
+func (cq *CQ) entry(index uint32) *[prm.CQESize]byte {
+	return cqeAt(cq.ring, uint64(index&(cq.entries-1))<<(cq.entryShift&63)+cq.tailOffset)
+}
+
+// whole returns all 64 or 128 bytes of an entry.
+func (cq *CQ) whole(index uint32) []byte {
+	return cq.ring[uint64(index&(cq.entries-1))<<cq.entryShift:][:1<<cq.entryShift]
+}
+
+// written reports whether the adapter has written cqe as entry number index.
+func (cq *CQ) written(cqe *[prm.CQESize]byte, index uint32) bool {
+	opOwn := atomic.LoadUint32(lastWord(cqe)) >> 24
+	return (opOwn&prm.CQEOwner != 0) == (index&cq.entries != 0) && opOwn>>4 != uint32(prm.CQEInvalid)
+}
+
+// Poll moves waiting completions into out and returns their number. It does not block.
+//
+// An error completion is consumed and returned as a [*CompletionError], after the
+// n good ones that came before it. Its QP then flushes what else it holds, so
+// the first error is the one that tells the cause.
+func (cq *CQ) Poll(out []Completion) (n int, err error) {
+	index := cq.consumed
+	for n < len(out) {
+		cqe := cq.entry(index)
+		if !cq.written(cqe, index) {
+			break
+		}
+		mmio.ReadBarrier() // the owner bit before the other fields and the payload
+		opcodeQPN := binary.BigEndian.Uint32(cqe[prm.CQEOpcodeQPN:])
+		qp := cq.pairs.find(QPN(opcodeQPN & prm.NumberMask))
+		index++
+		// One test sends receives, inline payloads and errors the longer way.
+		if cqe[prm.CQEOpOwn]&^(prm.CQEOwner|prm.CQESolicited) == 0 && qp != nil && qp.Send != nil {
+			if position, ok := qp.Send.retire(binary.BigEndian.Uint16(cqe[prm.CQECounter:])); ok {
+				out[n] = qp.Send.completion(position, cqe)
+				n++
+				continue
+			}
+		}
+		var reported bool
+		if reported, err = cq.interpret(index-1, qp, &out[n]); err != nil {
+			break
+		} else if reported {
+			n++
+		}
+	}
+	if index == cq.consumed {
+		cq.Idle()
+		return 0, nil
+	}
+	cq.consumed = index
+	mmio.PublishRecord(cq.record, index&prm.NumberMask)
+	return n, err
+}
+
+// Idle lets a software adapter or a relay run, as an empty poll does; on hardware
+// it does nothing. A loop that waits on memory instead of polling must call it.
+func (cq *CQ) Idle() {
+	if cq.idle != nil {
+		cq.idle()
+	}
+}
+
+// Header returns the GRH or IP header of a completion with [HeaderInCQE], and nil
+// for any other. It lasts until as many further completions are polled as the CQ holds.
+func (cq *CQ) Header(c *Completion) []byte {
+	if c.Flags&HeaderInCQE == 0 {
+		return nil
+	}
+	return cq.headers[c.entry][:]
+}
+
+// Arm asks for one event: at the next completion or, with solicitedOnly, at the next
+// solicited or failed one. Poll once more before waiting, in case one has just come.
+func (cq *CQ) Arm(solicitedOnly bool) {
+	word := cq.events.Load()&3<<prm.ArmSerialShift | cq.consumed&prm.NumberMask
+	if solicitedOnly {
+		word |= prm.ArmSolicited
+	}
+	mmio.PublishRecord(cq.armRecord, word)
+	var doorbell [8]byte
+	binary.BigEndian.PutUint64(doorbell[:], uint64(word)<<32|uint64(cq.cqn))
+	if cq.armLane == nil {
+		mmio.Store(cq.uar.Page, prm.UARCQDoorbell, doorbell[:])
+		return
+	}
+	cq.uar.Soft.arming.Lock()
+	defer cq.uar.Soft.arming.Unlock()
+	cq.armLane.Store(prm.UARCQDoorbell, doorbell[:], nil)
+}
+
+// Acknowledge counts one event of this CQ as received, which the next [CQ.Arm]
+// must reflect. Whoever reads the event channel calls it, from any goroutine.
+func (cq *CQ) Acknowledge() { cq.events.Add(1) }
+
+// purge drops the waiting completions of a QP that makes no more, by moving the
+// others up over them. Each slot keeps its owner bit.
+func (cq *CQ) purge(qp *QueuePair) {
+	end := cq.consumed
+	for end-cq.consumed < cq.entries && cq.written(cq.entry(end), end) {
+		end++
+	}
+	mmio.ReadBarrier() // the owner bits before the other fields
+	var dropped uint32
+	for index := end; index != cq.consumed; {
+		index--
+		cqe := cq.entry(index)
+		if QPN(binary.BigEndian.Uint32(cqe[prm.CQEOpcodeQPN:])&prm.NumberMask) == qp.qpn {
+			qp.discard(cqe)
+			dropped++
+		} else if dropped > 0 {
+			to := cq.entry(index + dropped)
+			owner := to[prm.CQEOpOwn] & prm.CQEOwner
+			copy(cq.whole(index+dropped), cq.whole(index))
+			to[prm.CQEOpOwn] = to[prm.CQEOpOwn]&^prm.CQEOwner | owner
+		}
+	}
+	cq.consumed += dropped
+	mmio.PublishRecord(cq.record, cq.consumed&prm.NumberMask)
+}

@@ -1,0 +1,32 @@
+package dataplane
+
+import (
+	"unsafe"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+)
+
+// SegmentOf describes buffer, which lies in memory registered under key.
+func SegmentOf(buffer []byte, key LKey) Segment {
+	return Segment{Addr: uint64(uintptr(unsafe.Pointer(unsafe.SliceData(buffer)))), Length: uint32(len(buffer)), Key: key}
+}
+
+// LoadByte reads a byte that a peer may be writing. A loop that waits for an
+// RDMA write must use it, because the compiler may perform a plain read only once.
+func LoadByte(p *byte) byte { return mmio.LoadByte(p) }
+
+// bytesAt returns registered memory of this process, which the collector does not manage.
+func bytesAt(address uint64, length int) []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(nil, address)), length)
+}
+
+// cqeAt returns the 64 bytes at an offset that the caller has masked into ring.
+func cqeAt(ring []byte, offset uint64) *[prm.CQESize]byte {
+	return (*[prm.CQESize]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(ring)), offset))
+}
+
+// lastWord returns the word of a completion that holds its owner bit.
+func lastWord(cqe *[prm.CQESize]byte) *uint32 {
+	return (*uint32)(unsafe.Pointer(&cqe[prm.CQECounter]))
+}

@@ -1,0 +1,95 @@
+package dataplane
+
+import (
+	"errors"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+)
+
+// A ReceiveQueue holds the buffers that one queue pair's incoming messages fill, in order.
+//
+// Software alone writes the ring and the record. A buffer is the adapter's from
+// [ReceiveQueue.Ring] until its completion is polled.
+type ReceiveQueue struct {
+	ring   []byte
+	stride int
+	record *uint32
+	head   uint32 // WQEs added
+	tail   uint32 // WQEs completed
+	lapped bool   // every WQE of the ring has been written
+	ids    []uint64
+}
+
+// Post adds one receive and rings.
+func (q *ReceiveQueue) Post(id uint64, buffer ...Segment) error {
+	if err := q.Add(id, buffer...); err != nil {
+		return err
+	}
+	q.Ring()
+	return nil
+}
+
+// Add writes a receive, which scatters one message over buffer and completes with
+// id. It waits for [ReceiveQueue.Ring]. If the ring has no room, Add returns [ErrFull].
+func (q *ReceiveQueue) Add(id uint64, buffer ...Segment) error {
+	if q.Room() == 0 {
+		return ErrFull
+	}
+	slot := q.slotOf(q.head)
+	if err := putScatterList(q.wqe(slot), buffer); err != nil {
+		return err
+	}
+	q.ids[slot] = id
+	q.head++
+	q.lapped = q.lapped || slot == len(q.ids)-1
+	return nil
+}
+
+// Ring hands the adapter every receive that was added.
+func (q *ReceiveQueue) Ring() { mmio.PublishRecord(q.record, q.head&0xffff) }
+
+// Repost offers the next count receives again with the buffers and IDs that they
+// had one lap earlier, and rings. It costs the same for any count, and works
+// once [ReceiveQueue.Capacity] receives have been added.
+func (q *ReceiveQueue) Repost(count int) error {
+	if !q.lapped {
+		return errors.New("a receive queue can repost only after each of its entries was added once")
+	}
+	if uint(count) > uint(q.Room()) {
+		return ErrFull
+	}
+	q.head += uint32(count)
+	q.Ring()
+	return nil
+}
+
+// Capacity returns how many receives the ring holds.
+func (q *ReceiveQueue) Capacity() int { return len(q.ids) }
+
+// Room returns how many more receives fit.
+func (q *ReceiveQueue) Room() int { return len(q.ids) - int(q.head-q.tail) }
+
+func (q *ReceiveQueue) slotOf(position uint32) int { return int(position) & (len(q.ids) - 1) }
+
+func (q *ReceiveQueue) wqe(slot int) []byte { return q.ring[slot*q.stride:][:q.stride] }
+
+// retire frees the oldest receive and returns its slot, or false if none is outstanding.
+func (q *ReceiveQueue) retire() (int, bool) {
+	if q.head == q.tail {
+		return 0, false
+	}
+	q.tail++
+	return q.slotOf(q.tail - 1), true
+}
+
+// putScatterList fills list, and ends it with the terminator if it is not full.
+func putScatterList(list []byte, buffer []Segment) error {
+	if len(buffer)*segmentSize > len(list) {
+		return &LimitError{"segments of a receive on this queue", len(buffer), len(list) / segmentSize}
+	}
+	if rest := putSegments(list, buffer); len(rest) > 0 {
+		putSegment(rest, Segment{Key: prm.TerminatorKey})
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package dataplane
+
+import (
+	"errors"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+)
+
+// A Stream posts the same few requests over and over, in turn. They are checked
+// and encoded once. When they tile the ring, that is, when their number and their
+// size in blocks are powers of two and together fit it, they stay there from lap
+// to lap, and a post only renews their index and rings.
+//
+// A stream may be mixed freely with other posts to its queue, at the price of
+// laying its WQEs out again.
+type Stream struct {
+	queue       *SendQueue
+	blocks      uint32 // of each WQE
+	perDoorbell int
+	flags       uint8
+	blueFlame   bool // whether a lone WQE goes by BlueFlame
+	// inPlace says that the whole ring holds the right WQEs; laid counts the
+	// blocks written towards that.
+	inPlace, tiles bool
+	laid           uint32
+	// turn is the request that the WQE at position turnAt is to be.
+	turn   int
+	turnAt uint32
+	images [][]byte
+}
+
+// NewStream prepares requests, which must be alike in size and flags, for posting
+// perDoorbell at a time. Their IDs and Signaled flags are ignored, and inline data is captured now.
+func (q *SendQueue) NewStream(requests []Request, perDoorbell int) (*Stream, error) {
+	if len(requests) == 0 || perDoorbell < 1 {
+		return nil, errors.New("a stream needs a request, and at least one to a doorbell")
+	}
+	flags := requests[0].Flags &^ Signaled
+	s := &Stream{queue: q, perDoorbell: perDoorbell, flags: uint8(flags)}
+	for i := range requests {
+		r := &requests[i]
+		size, err := q.wqeSize(r)
+		switch {
+		case err != nil:
+			return nil, err
+		case r.Op == OpUMR || r.Op == OpInvalidate:
+			return nil, q.invalid(r, "a stream cannot change keys")
+		case i > 0 && (size != len(s.images[0]) || r.Flags&^Signaled != flags):
+			return nil, q.invalid(r, "it differs in size or flags from the stream's first request")
+		}
+		image := make([]byte, size)
+		q.encode(image, r, 0, flags)
+		s.images = append(s.images, image)
+	}
+	segments := s.images[0][prm.CtrlDS]
+	s.blocks = blocksOf(segments)
+	s.blueFlame = q.register.takesWhole(segments)
+	s.tiles = int(q.blocks)%(len(requests)*int(s.blocks)) == 0
+	return s, nil
+}
+
+// Room returns how many more of the stream's requests fit the ring.
+func (s *Stream) Room() int { return int(s.queue.freeBlocks() / s.blocks) }
+
+// Post posts the next count requests. The last is signalled, and completes with id.
+// If they do not all fit it posts none, and returns [ErrFull].
+func (s *Stream) Post(count int, id uint64) error { return s.post(count, prm.CtrlSignaled, id) }
+
+// PostUnsignaled is [Stream.Post] with no completion.
+func (s *Stream) PostUnsignaled(count int) error { return s.post(count, 0, 0) }
+
+func (s *Stream) post(count int, signal uint8, id uint64) error {
+	q := s.queue
+	if uint(count-1) >= maxRingEntries || uint32(count)*s.blocks > q.freeBlocks() {
+		if count <= 0 {
+			return nil
+		}
+		return ErrFull
+	}
+	if q.laidBy != s || !s.inPlace {
+		if q.nextFence != 0 {
+			return s.postFenced(count, signal, id)
+		}
+		s.lay(count)
+	}
+	head, last := q.head, q.head+uint32(count-1)*s.blocks
+	q.slots[last&(q.blocks-1)] = sendSlot{id, last}
+	q.last, q.head, q.rung = last, last+s.blocks, last+s.blocks
+
+	if q.register.locked {
+		q.register.mu.Lock()
+	}
+	if s.blueFlame && s.perDoorbell == 1 {
+		if count > 1 {
+			q.sender.BlueFlame(head, s.blocks, count-1, s.flags)
+		}
+		q.sender.BlueFlame(last, s.blocks, 1, s.flags|signal)
+	} else {
+		for ; count > s.perDoorbell; count -= s.perDoorbell {
+			head = q.sender.Stamp(head, s.blocks, s.perDoorbell, s.flags)
+			q.sender.Doorbell(head-s.blocks, head)
+		}
+		head = q.sender.Stamp(head, s.blocks, count, s.flags)
+		q.sender.Block(last)[prm.CtrlFlags] |= signal
+		q.sender.Doorbell(last, head)
+	}
+	if q.register.locked {
+		q.register.mu.Unlock()
+	}
+	return nil
+}
+
+// postFenced gives the first request the fence that a UMR left.
+func (s *Stream) postFenced(count int, signal uint8, id uint64) error {
+	flags := s.flags
+	s.flags = uint8(s.queue.takeFence(Flags(flags)))
+	if count == 1 {
+		defer func() { s.flags = flags }()
+		return s.post(1, signal, id)
+	}
+	err := s.post(1, 0, 0)
+	s.flags = flags
+	return errors.Join(err, s.post(count-1, signal, id))
+}
+
+// lay copies the next count WQEs into the ring.
+func (s *Stream) lay(count int) {
+	q := s.queue
+	if q.laidBy != s {
+		q.Ring() // what was added comes first
+		if q.laidBy != nil {
+			q.laidBy.leave()
+		}
+		q.laidBy, s.laid, s.inPlace = s, 0, false
+	}
+	position := q.head
+	for range count {
+		q.write(position, s.images[s.turn])
+		position += s.blocks
+		if s.turn++; s.turn == len(s.images) {
+			s.turn = 0
+		}
+	}
+	s.turnAt = position
+	if s.tiles {
+		s.laid += position - q.head
+		s.inPlace = s.laid >= q.blocks
+	}
+}
+
+// leave notes, as something else is about to write the ring, whose turn is next.
+func (s *Stream) leave() {
+	q := s.queue
+	s.turn = (s.turn + int((q.head-s.turnAt)/s.blocks)) % len(s.images)
+	q.laidBy = nil
+}
