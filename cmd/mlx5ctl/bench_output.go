@@ -116,11 +116,6 @@ func sameFile(a, b string) bool {
 // finish judges the results of one run, writes them everywhere, and returns the command's error.
 func (o *benchOutput) finish(a *app, results []result.Result, runErr error) error {
 	o.gates.Apply(results)
-	return o.publish(a, results, runErr)
-}
-
-// publish is finish for results whose gates have been applied.
-func (o *benchOutput) publish(a *app, results []result.Result, runErr error) error {
 	report := result.NewReport(results, nil)
 	verdict := result.CheckGates(results)
 	if o.baseline != nil && runErr == nil {

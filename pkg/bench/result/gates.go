@@ -105,14 +105,13 @@ func mostSamples(s Spec) float64 {
 	return samples
 }
 
-// Apply sets the Gates of each result of one run. A figure that should have been
+// Apply adds to the Gates of each result of one run. A figure that should have been
 // measured and was not, as for want of samples, fails its gate. Partial results
 // are not judged.
 func (g Gates) Apply(results []Result) {
 	hasLatency := slices.ContainsFunc(results, func(r Result) bool { return aboutLatency(r.Spec) })
 	for i := range results {
 		r := &results[i]
-		r.Gates = []GateOutcome{}
 		for _, gate := range g.active() {
 			if r.Partial || !gate.judges(r.Spec, hasLatency) {
 				continue
