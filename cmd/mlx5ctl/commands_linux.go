@@ -6,6 +6,7 @@ import "github.com/spf13/cobra"
 func adapterCommands(a *app) []*cobra.Command {
 	return []*cobra.Command{
 		// devices, bf
+		newBFCommand(a),
 
 		// bench, serve
 

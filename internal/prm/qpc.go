@@ -3,6 +3,7 @@ package prm
 // The QP context.
 const (
 	QPCSize                          = 0xe8                   // C: sizeof(struct mlx5_ifc_qpc_bits) / 8
+	QPCTsFormat                Field = 0x58<<FieldShift | 2   // C: qpc.ts_format
 	QPCState                   Field = 0x0<<FieldShift | 4    // C: qpc.state
 	QPCLAGTxPortAffinity       Field = 0x4<<FieldShift | 4    // C: qpc.lag_tx_port_affinity
 	QPCSt                      Field = 0x8<<FieldShift | 8    // C: qpc.st
@@ -97,7 +98,8 @@ const (
 	ServiceQP1 = 0x8 // C: MLX5_QPC_ST_QP1
 	ServiceUMR = 0xc // C: MLX5_QPC_ST_REG_UMR
 
-	PathMigrated = 3 // C: MLX5_QPC_PM_STATE_MIGRATED
+	TimestampDefault = 1 // C: MLX5_TIMESTAMP_FORMAT_DEFAULT
+	PathMigrated     = 3 // C: MLX5_QPC_PM_STATE_MIGRATED
 
 	RQTypeRegular = 0 // C: MLX5_NON_ZERO_RQ
 	RQTypeShared  = 1 // C: MLX5_SRQ_RQ

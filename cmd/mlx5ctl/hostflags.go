@@ -1,0 +1,73 @@
+//go:build linux
+
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
+)
+
+// hostFlags are the flags that choose whose adapters a command uses.
+type hostFlags struct {
+	flags   *pflag.FlagSet
+	sysfs   string
+	profile string
+	count   int
+	faults  []string
+}
+
+// addHostFlags gives cmd --sim, --sim-adapters, --sim-fault and --sysfs.
+func addHostFlags(cmd *cobra.Command) *hostFlags {
+	h := &hostFlags{flags: cmd.Flags()}
+	profiles, faults := dev.SimProfiles(), dev.SimFaults()
+	h.flags.StringVar(&h.profile, "sim", "", "use software adapters of a `PROFILE`: "+strings.Join(profiles, ", "))
+	h.flags.Lookup("sim").NoOptDefVal = profiles[0]
+	h.flags.IntVar(&h.count, "sim-adapters", 2, "with --sim, make `N` adapters")
+	h.flags.StringSliceVar(&h.faults, "sim-fault", nil, "with --sim, inject `NAME[@DEVICE]`: "+strings.Join(faults, ", "))
+	h.flags.StringVar(&h.sysfs, "sysfs", "", "read `DIR`, or a snapshot, in place of /sys")
+	_ = cmd.RegisterFlagCompletionFunc("sim", cobra.FixedCompletions(profiles, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("sim-fault", cobra.FixedCompletions(faults, cobra.ShellCompDirectiveNoFileComp))
+	return h
+}
+
+// options checks the flags against each other. Args are the command's own,
+// among which "--sim PROFILE" would have left a profile's name.
+func (h *hostFlags) options(args ...string) (dev.HostOptions, error) {
+	options := dev.HostOptions{Sysfs: h.sysfs}
+	if h.flags.Changed("sysfs") && h.sysfs == "" {
+		return options, failure.Inputf("--sysfs is empty").WithHint("give it a directory or a snapshot")
+	}
+	for _, arg := range args {
+		if slices.Contains(dev.SimProfiles(), arg) {
+			return options, failure.Inputf("%s is the name of a simulator profile", arg).WithHint("write --sim=%s", arg)
+		}
+	}
+	if !h.flags.Changed("sim") {
+		for _, name := range []string{"sim-adapters", "sim-fault"} {
+			if h.flags.Changed(name) {
+				return options, failure.Inputf("--%s applies only to software adapters", name).WithHint("add --sim")
+			}
+		}
+		return options, nil
+	}
+	if h.count < 1 {
+		return options, failure.Inputf("--sim-adapters is %d", h.count).WithHint("ask for 1 or more")
+	}
+	options.Sim = &dev.SimOptions{Profile: h.profile, Adapters: h.count, Faults: h.faults}
+	return options, nil
+}
+
+// open returns the host that the flags choose, which the caller closes.
+func (h *hostFlags) open(args ...string) (*dev.Host, error) {
+	options, err := h.options(args...)
+	if err != nil {
+		return nil, err
+	}
+	return dev.OpenHost(options)
+}

@@ -1,0 +1,126 @@
+package dev
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/driver"
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+)
+
+// HostOptions chooses where adapters come from. The zero value is this
+// machine's own; nothing ever falls back to the simulator.
+type HostOptions struct {
+	// Sysfs is a directory to read in place of /sys.
+	Sysfs string
+	// Sim, if not nil, replaces the machine's adapters with software ones.
+	Sim *SimOptions
+}
+
+// SimOptions describes a fabric of software adapters named sim0, sim1 and so on.
+// They model behaviour, not time.
+type SimOptions struct {
+	// Profile is the kind of adapter: one of [SimProfiles], by default the first.
+	Profile string
+	// Adapters is how many there are; 0 means 2.
+	Adapters int
+	// Faults are injected into them, each written NAME or NAME@DEVICE, with a
+	// name from [SimFaults].
+	Faults []string
+}
+
+// Path says who rings an adapter's doorbells.
+type Path string
+
+// The paths to an adapter.
+const (
+	PathDirect Path = "direct" // the thread that posts
+	PathProxy  Path = "proxy"  // a daemon that owns the adapter
+	PathRelay  Path = "relay"  // a thread near the adapter
+)
+
+// A Host is a set of adapters. It is safe for concurrent use.
+type Host struct {
+	backend driver.Host
+
+	mu      sync.Mutex
+	devices []*Device
+	closed  bool
+}
+
+// OpenHost returns the adapters that the options choose. It opens none of them.
+func OpenHost(options HostOptions) (*Host, error) {
+	if options.Sim != nil && options.Sysfs != "" {
+		return nil, failure.Inputf("software adapters have a sysfs tree of their own, and cannot use %s", options.Sysfs).
+			WithHint("give either --sim or --sysfs")
+	}
+	backend, err := openBackend(options)
+	if err != nil {
+		return nil, publicError(err)
+	}
+	return &Host{backend: backend}, nil
+}
+
+// Sysfs returns the tree that describes the host's adapters, rooted like /sys.
+func (h *Host) Sysfs() fs.FS { return h.backend.Sysfs() }
+
+// Simulated reports whether the adapters are software.
+func (h *Host) Simulated() bool { return h.backend.Simulated() }
+
+// Path returns who rings the adapters' doorbells.
+func (h *Host) Path() Path { return Path(h.backend.Path()) }
+
+// Devices lists the host's mlx5 adapters, without opening them.
+func (h *Host) Devices() []DeviceInfo { return ReadInventory(h.Sysfs()) }
+
+// Open makes a new context on an adapter, which is named by its RDMA name, a
+// network interface or its PCI address. An empty name chooses as [FindDevice] does.
+func (h *Host) Open(name string, options DeviceOptions) (*Device, error) {
+	info, err := FindDevice(h.Sysfs(), name)
+	if errors.Is(err, failure.ErrUnavailable) {
+		err = markedError{err, ErrNoDevice}
+	}
+	if err != nil {
+		return nil, err
+	}
+	uar, err := choose("UAR interface", options.UAR, uarInterfaces)
+	if err != nil {
+		return nil, err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed {
+		return nil, closedError("the host")
+	}
+	backend, err := h.backend.Open(driver.OpenRequest{Name: info.Name, UAR: uar})
+	if err != nil {
+		return nil, publicError(err)
+	}
+	device := newDevice(h, info, backend)
+	h.devices = append(h.devices, device)
+	return device, nil
+}
+
+// Close closes every device that is still open. Closing again does nothing.
+func (h *Host) Close() error {
+	h.mu.Lock()
+	devices, closed := slices.Clone(h.devices), h.closed
+	h.closed = true
+	h.mu.Unlock()
+	if closed {
+		return nil
+	}
+	var errs []error
+	for _, device := range slices.Backward(devices) {
+		errs = append(errs, device.Close())
+	}
+	return errors.Join(append(errs, publicError(h.backend.Close()))...)
+}
+
+func (h *Host) forget(device *Device) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.devices = slices.DeleteFunc(h.devices, func(d *Device) bool { return d == device })
+}

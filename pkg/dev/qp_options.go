@@ -1,0 +1,220 @@
+package dev
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/driver"
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
+)
+
+// DefaultQKey is the Q_Key of a UD queue pair that is given none.
+const DefaultQKey dataplane.QKey = 0x11111111
+
+// QPOptions describes a queue pair. Only SendCQ is required.
+type QPOptions struct {
+	// Transport is RC, UD or DCI. [PD.CreateDCT] makes DC targets.
+	Transport dataplane.Transport
+	Route     Route
+	Objects   Objects
+
+	// ReceiveCQ is by default SendCQ.
+	SendCQ, ReceiveCQ *CQ
+	// SRQ, if not nil, takes the place of the queue pair's own receive queue.
+	SRQ *SRQ
+	// ThreadDomain is by default one that the device shares, under a lock,
+	// among all queue pairs that name none.
+	ThreadDomain *ThreadDomain
+
+	// SendDepth and ReceiveDepth count requests; 0 means 128.
+	SendDepth, ReceiveDepth int
+	// SendSegments and ReceiveSegments bound a gather or scatter list; 0 means 1.
+	SendSegments, ReceiveSegments int
+	// Inline bounds inline data, and with it the entries of a UMR, at 16 bytes each.
+	Inline int
+	// MaskedAtomics and UMR make room for those requests, and check that the adapter has them.
+	MaskedAtomics, UMR bool
+	// ScatterToCQE has short receives arrive inside their completions, and
+	// ScatterReplies short replies to reads and atomics. Neither suits buffers
+	// under indirect keys or in device memory.
+	ScatterToCQE, ScatterReplies bool
+
+	// Access is what an RC peer may do; nil is all that the adapter can.
+	Access *dataplane.Access
+	// Reads is how many reads and atomics may be in flight, each way; 0 is the adapter's most.
+	Reads  int
+	Timers Timers
+
+	// QKey is what datagrams to a UD queue pair must carry; 0 means [DefaultQKey].
+	QKey dataplane.QKey
+	// FullAV has [QP.Destination] make 48-byte address vectors even where 16 would do.
+	FullAV bool
+	// Underlay, if not 0, has a verbs UD queue pair send from that queue pair
+	// number, as IPoIB offload does. It needs CAP_NET_RAW.
+	Underlay dataplane.QPN
+}
+
+// Timers governs retransmission, in the encodings of the InfiniBand specification.
+// A nil field has its default.
+type Timers struct {
+	// AckTimeout is 0 to 31, for 4.096 µs times that power of two; 0 waits
+	// forever. The default is 14, or 67 ms.
+	AckTimeout *int
+	// Retries is 0 to 7, the default.
+	Retries *int
+	// RNRRetries is how often a receiver that is not ready is tried again: 0 to
+	// 7, the default, which means without end.
+	RNRRetries *int
+	// MinRNRTimer is the code, 0 to 31, of the pause that this receiver asks
+	// for. The default is 12, or 0.64 ms.
+	MinRNRTimer *int
+}
+
+const (
+	defaultDepth       = 128
+	defaultMinRNRTimer = 12
+)
+
+func (t Timers) apply(to *driver.Transition) error {
+	timeout, retries := valueOr(t.AckTimeout, 14), valueOr(t.Retries, 7)
+	rnrRetries, rnrTimer := valueOr(t.RNRRetries, 7), valueOr(t.MinRNRTimer, defaultMinRNRTimer)
+	to.AckTimeout, to.Retries, to.RNRRetries, to.MinRNRTimer = uint8(timeout), uint8(retries), uint8(rnrRetries), uint8(rnrTimer)
+	return checkRanges(
+		bounded{"acknowledgement timeout", timeout, 0, 31}, bounded{"retry count", retries, 0, 7},
+		bounded{"RNR retry count", rnrRetries, 0, 7}, bounded{"RNR timer", rnrTimer, 0, 31},
+	)
+}
+
+var transports = map[dataplane.Transport]driver.Transport{
+	dataplane.RC: driver.RC, dataplane.UD: driver.UD, dataplane.DCI: driver.DCI,
+}
+
+// check refuses options that contradict each other.
+func (o *QPOptions) check() error {
+	_, known := transports[o.Transport]
+	switch {
+	case !known:
+		return failure.Inputf("a queue pair cannot have transport %v", o.Transport).WithHint("PD.CreateDCT makes DC targets")
+	case o.SendCQ == nil:
+		return failure.Inputf("a queue pair needs a completion queue")
+	case o.Transport == dataplane.DCI && (o.SRQ != nil || o.ReceiveDepth != 0):
+		return failure.Inputf("a DC initiator receives nothing").WithHint("give the receive queue to a DC target")
+	case o.SRQ != nil && o.ReceiveDepth != 0:
+		return failure.Inputf("a queue pair cannot have both a shared receive queue and its own")
+	case o.Transport == dataplane.UD && (o.MaskedAtomics || o.UMR):
+		return failure.Inputf("UD can only send and receive").WithHint("use RC or DC")
+	case o.Transport != dataplane.UD && (o.Underlay != 0 || o.QKey != 0):
+		return failure.Inputf("only a UD queue pair has a Q_Key or an underlay")
+	}
+	return checkRanges(bounded{"underlay queue pair number", int(o.Underlay), 0, maxQPN})
+}
+
+// requireFor checks the capabilities that the options call for.
+func (d *Device) requireFor(o *QPOptions) error {
+	var features []Feature
+	// Without DevX only trying tells whether there is DC.
+	if o.Transport == dataplane.DCI && d.caps.DC != Unknown {
+		features = append(features, FeatureDC)
+	}
+	if o.MaskedAtomics {
+		features = append(features, FeatureMaskedAtomics)
+	}
+	if o.UMR {
+		features = append(features, FeatureIndirectKeys)
+	}
+	return d.Require(features...)
+}
+
+// devxReason says why an object that uses these queues must be a DevX one, if it must.
+func devxReason(srq *SRQ, cqs ...*CQ) string {
+	if srq != nil && srq.request.Objects == driver.DevX {
+		return "the shared receive queue is a DevX object"
+	}
+	for _, cq := range cqs {
+		if cq.objects == driver.DevX {
+			return "the completion queue is a DevX object"
+		}
+	}
+	return ""
+}
+
+// planRings sizes a queue pair's rings, within the adapter's limits.
+func (d *Device) planRings(o *QPOptions) (driver.QPRequest, dataplane.QPShape, error) {
+	needs := dataplane.QPNeeds{
+		Transport: o.Transport, SendDepth: cmp.Or(o.SendDepth, defaultDepth), SendSegments: cmp.Or(o.SendSegments, 1),
+		Inline: o.Inline, MaskedAtomics: o.MaskedAtomics, UMR: o.UMR,
+	}
+	if o.SRQ == nil && o.Transport != dataplane.DCI {
+		needs.ReceiveDepth, needs.ReceiveSegments = cmp.Or(o.ReceiveDepth, defaultDepth), cmp.Or(o.ReceiveSegments, 1)
+	}
+	shape, err := needs.Shape()
+	if err != nil {
+		return driver.QPRequest{}, shape, d.shapeError(err)
+	}
+	limits := d.facts
+	if excess := shape.SendWQESize - limits.MaxSendWQESize; excess > 0 && o.Inline > shape.Inline-excess {
+		return driver.QPRequest{}, shape, d.within("bytes of inline data", o.Inline, shape.Inline-excess)
+	}
+	err = cmp.Or(
+		d.within("segments in a send", needs.SendSegments, limits.MaxSGEs),
+		d.within("segments in a receive", needs.ReceiveSegments, limits.MaxSGEs),
+		d.within("bytes in a send WQE", shape.SendWQESize, limits.MaxSendWQESize),
+		d.within("bytes in a receive WQE", shape.ReceiveStride, limits.MaxRecvWQESize),
+		d.within("requests of this size in a send queue", needs.SendDepth, limits.MaxSendBlocks/(shape.SendWQESize/64)),
+		d.within("requests in a receive queue", needs.ReceiveDepth, limits.MaxRecvWQEs),
+	)
+	return driver.QPRequest{
+		Transport: transports[o.Transport], SendBlocks: shape.SendBlocks,
+		RecvWQEs: shape.ReceiveEntries, RecvStride: shape.ReceiveStride,
+		MaxSendWQEs: needs.SendDepth, MaxSendSGE: needs.SendSegments, MaxRecvSGE: needs.ReceiveSegments, MaxInline: o.Inline,
+		ScatterToCQE: o.ScatterToCQE, ScatterReplies: o.ScatterReplies, Underlay: o.Underlay,
+	}, shape, err
+}
+
+// shapeError gives the dataplane's limits the type of the adapter's.
+func (d *Device) shapeError(err error) error {
+	limit, ok := errors.AsType[*dataplane.LimitError](err)
+	if !ok {
+		return err
+	}
+	if limit.Asked <= limit.Allowed {
+		return failure.Inputf("the %s cannot be %d", limit.What, limit.Asked)
+	}
+	return &LimitError{Device: d.Name(), What: "as the " + limit.What, Asked: uint64(limit.Asked), Allowed: uint64(limit.Allowed)}
+}
+
+// planTransition fills in what a queue pair's transitions need but for its peer.
+func (d *Device) planTransition(o *QPOptions, local localEnd) (t driver.Transition, err error) {
+	t = driver.Transition{
+		Address: local.address, PKeyIndex: local.pkey, MTU: local.mtu, QKey: uint32(cmp.Or(o.QKey, DefaultQKey)),
+		InitiatorReads: d.facts.MaxInitiatorReads, ResponderReads: d.facts.MaxResponderReads,
+	}
+	if dcReads := d.caps.Limits.DCReads; o.Transport == dataplane.DCI && dcReads > 0 {
+		t.InitiatorReads = min(t.InitiatorReads, dcReads)
+	}
+	if o.Reads != 0 {
+		if err := d.within("reads and atomics in flight", o.Reads, t.InitiatorReads); err != nil {
+			return t, err
+		}
+		t.InitiatorReads, t.ResponderReads = o.Reads, min(o.Reads, t.ResponderReads)
+	}
+	if t.Access, err = d.responderRights(o.Access); err != nil {
+		return t, err
+	}
+	return t, o.Timers.apply(&t)
+}
+
+func (d *Device) responderRights(asked *dataplane.Access) (driver.Access, error) {
+	possible := AllAccess
+	if d.caps.Atomics != Yes {
+		possible &^= dataplane.RemoteAtomic
+	}
+	access := valueOr(asked, possible)
+	if access&dataplane.RemoteAtomic != 0 {
+		if err := d.Require(FeatureAtomics); err != nil {
+			return 0, err
+		}
+	}
+	return rights(access)
+}
