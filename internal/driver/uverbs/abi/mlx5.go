@@ -10,7 +10,7 @@ const (
 	CreateCQFlagsUARPageIndex = 2     // C: MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX
 	LibCap4KUAR               = 1     // C: MLX5_LIB_CAP_4K_UAR
 	LibCapDynUAR              = 2     // C: MLX5_LIB_CAP_DYN_UAR
-	NonFpBfregsPerUAR         = 2     // C: MLX5_NON_FP_BFREGS_PER_UAR
+	BfregsPerUAR              = 2     // C: MLX5_NON_FP_BFREGS_PER_UAR
 	UARAllocTypeBF            = 0     // C: MLX5_IB_UAPI_UAR_ALLOC_TYPE_BF
 	UARAllocTypeNC            = 1     // C: MLX5_IB_UAPI_UAR_ALLOC_TYPE_NC
 	EventChannelOmitData      = 1     // C: MLX5_IB_UAPI_DEVX_CR_EV_CH_FLAGS_OMIT_DATA
@@ -51,14 +51,14 @@ type MLX5AllocContextResp struct { // C: struct mlx5_ib_alloc_ucontext_resp
 	_              [4]byte
 	MaxSQDescSz    uint16 // C: max_sq_desc_sz
 	MaxRQDescSz    uint16 // C: max_rq_desc_sz
-	MaxSendWqebb   uint32 // C: max_send_wqebb
+	MaxSendWQEBB   uint32 // C: max_send_wqebb
 	MaxRecvWR      uint32 // C: max_recv_wr
 	MaxSRQRecvWR   uint32 // C: max_srq_recv_wr
 	NumPorts       uint16 // C: num_ports
 	_              [10]byte
 	CQEVersion     uint8 // C: cqe_version
 	_              [15]byte
-	NumUarsPerPage uint32 // C: num_uars_per_page
+	NumUARsPerPage uint32 // C: num_uars_per_page
 	NumDynBfregs   uint32 // C: num_dyn_bfregs
 	_              [4]byte
 }
@@ -118,7 +118,7 @@ type MLX5CreateSRQ struct { // C: struct mlx5_ib_create_srq
 	BufAddr uint64 // C: buf_addr
 	DBAddr  uint64 // C: db_addr
 	_       [8]byte
-	Uidx    uint32 // C: uidx
+	UIDX    uint32 // C: uidx
 	_       [4]byte
 }
 
@@ -138,7 +138,7 @@ type MLX5CreateQP struct { // C: struct mlx5_ib_create_qp
 	RQWQECount     uint32 // C: rq_wqe_count
 	RQWQEShift     uint32 // C: rq_wqe_shift
 	Flags          uint32 // C: flags
-	Uidx           uint32 // C: uidx
+	UIDX           uint32 // C: uidx
 	BfregIndex     uint32 // C: bfreg_index
 	SQBufAddrOrKey uint64 // C: sq_buf_addr; for a DC target, access_key
 	_              [8]byte

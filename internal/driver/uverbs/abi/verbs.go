@@ -45,7 +45,9 @@ type QueryDevice struct { // C: struct ib_uverbs_ex_query_device
 // DeviceAttr holds an adapter's limits.
 type DeviceAttr struct { // C: struct ib_uverbs_query_device_resp
 	_               structs.HostLayout
-	_               [24]byte
+	_               [8]byte
+	NodeGUID        [8]byte // C: node_guid
+	_               [8]byte
 	MaxMRSize       uint64 // C: max_mr_size
 	_               [20]byte
 	MaxQP           uint32 // C: max_qp
@@ -311,4 +313,10 @@ type AsyncEvent struct { // C: struct ib_uverbs_async_event_desc
 type CompEvent struct { // C: struct ib_uverbs_comp_event_desc
 	_        structs.HostLayout
 	CQHandle uint64 // C: cq_handle
+}
+
+// ExModifyQPResp is the result of [CommandExModifyQP].
+type ExModifyQPResp struct { // C: struct ib_uverbs_ex_modify_qp_resp
+	_ structs.HostLayout
+	_ [8]byte
 }

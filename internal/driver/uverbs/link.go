@@ -1,0 +1,87 @@
+//go:build linux
+
+package uverbs
+
+import (
+	"os"
+	"slices"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/driver"
+	"github.com/mlx5ctl/mlx5ctl/internal/driver/devx"
+	"github.com/mlx5ctl/mlx5ctl/internal/driver/uverbs/abi"
+)
+
+// link returns what a DevX object must be told of its port, which the kernel
+// would have filled in for a verbs object.
+func (d *device) link(port uint8) (devx.Link, error) {
+	if link, known := d.links[port]; known {
+		return link, nil
+	}
+	attr, err := d.queryPortAttr(port)
+	if err != nil {
+		return devx.Link{}, err
+	}
+	link := devx.Link{Ethernet: attr.LinkLayer == abi.LinkLayerEthernet}
+	if link.CounterSet, err = d.counterSet(port); err != nil {
+		return devx.Link{}, err
+	}
+	d.links[port] = link
+	return link, nil
+}
+
+// counterSet finds the set behind a port's hw_counters. The kernel reveals it
+// only by giving it to a verbs queue pair, so one is made and thrown away.
+func (d *device) counterSet(port uint8) (uint32, error) {
+	var made []driver.Handle
+	defer func() {
+		for _, handle := range slices.Backward(made) {
+			_ = d.destroy(handle) // What stays goes with the context.
+		}
+	}()
+	page := os.Getpagesize()
+	memory, err := d.allocMemory(driver.MemoryRequest{Size: 3 * page, Node: driver.AnyNode})
+	if err != nil {
+		return 0, err
+	}
+	made = append(made, driver.Handle(memory.Handle))
+	span := func(offset, length int) driver.Span {
+		return driver.Span{Memory: memory.Handle, Offset: offset, Length: length}
+	}
+	uar, err := d.allocUAR(driver.UARDoorbell)
+	if err != nil {
+		return 0, err
+	}
+	made = append(made, driver.Handle(uar.Handle))
+	pd, err := d.allocPD(struct{}{})
+	if err != nil {
+		return 0, err
+	}
+	made = append(made, driver.Handle(pd))
+	cq, err := d.createCQ(driver.CQRequest{Ring: span(0, page), Record: span(2*page, 64), Entries: 2, EntrySize: 64, UAR: uar.Handle})
+	if err != nil {
+		return 0, err
+	}
+	made = append(made, driver.Handle(cq.Handle))
+	reply, err := d.createQP(driver.QPRequest{
+		PD: pd, SendCQ: cq.Handle, RecvCQ: cq.Handle, Ring: span(page, page), Record: span(2*page+64, 64),
+		Register: driver.Register{Page: uar.Handle}, SendBlocks: 1, MaxSendWQEs: 1,
+	})
+	if err != nil {
+		return 0, err
+	}
+	made = append(made, driver.Handle(reply.Handle))
+
+	qp, err := driver.Lookup[*queuePair](&d.table, reply.Handle)
+	if err != nil {
+		return 0, err
+	}
+	toInit := driver.Transition{To: driver.StateInit, Address: driver.Address{Port: port}}
+	if _, err := d.modifyVerbsQP(&qp.queue, toInit, stepMasks[driver.RC][driver.StateInit]); err != nil {
+		return 0, err
+	}
+	query := devx.QueryQP(qp.number)
+	if err := d.queryObject(qp.handle, query); err != nil {
+		return 0, err
+	}
+	return devx.CounterSet(query), nil
+}
