@@ -2,11 +2,24 @@ package dev
 
 import (
 	"github.com/mlx5ctl/mlx5ctl/internal/driver"
+	"github.com/mlx5ctl/mlx5ctl/internal/driver/uverbs"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/internal/snapshot"
+	"github.com/mlx5ctl/mlx5ctl/internal/sysfs"
 )
 
-func openBackend(HostOptions) (driver.Host, error) {
-	return nil, failure.Unavailablef("this build has no back end")
+func openBackend(options HostOptions) (driver.Host, error) {
+	if options.Sim != nil {
+		return nil, failure.Unavailablef("this build has no software adapter")
+	}
+	if options.Sysfs == "" {
+		return uverbs.NewHost(sysfs.Dir("/sys")), nil
+	}
+	tree, err := snapshot.OpenSysfs(options.Sysfs)
+	if err != nil {
+		return nil, err
+	}
+	return uverbs.NewHost(tree), nil
 }
 
 // SimProfiles lists the kinds of software adapter, the default first.
