@@ -84,7 +84,7 @@ func (cq *CQ) replied(index uint32, q *SendQueue, c *Completion) error {
 	}
 	*c = q.completion(position, cqe)
 	list := q.replyList(position)
-	if c.Op != OpRead {
+	if c.Op != OpRead && len(list) > 0 {
 		c.Length = binary.BigEndian.Uint32(list[prm.DataLength:])
 	}
 	return cq.copyOut(index, list, c.Length)

@@ -102,11 +102,18 @@ func (q *SendQueue) encode(wqe []byte, r *Request, position uint32, flags Flags)
 		}
 		q.encodeTransfer(body, r)
 	}
-	control := (*[segmentSize]byte)(wqe)
-	binary.BigEndian.PutUint32(control[prm.CtrlOpmod:], uint32(opmod)<<24|position&0xffff<<8|uint32(opcode))
-	binary.BigEndian.PutUint32(control[prm.CtrlQPNDS:], uint32(q.qpn)<<8|uint32(len(wqe)/segmentSize))
-	binary.BigEndian.PutUint32(control[prm.CtrlSignature:], uint32(flags))
-	binary.BigEndian.PutUint32(control[prm.CtrlImm:], immediate)
+	q.putControl(wqe, uint32(opmod)<<24|uint32(opcode), position, flags, immediate)
+}
+
+// putControl writes the control segment of wqe, in the 8-byte words that a doorbell reads back.
+func (q *SendQueue) putControl(wqe []byte, opmodOpcode, position uint32, flags Flags, immediate uint32) {
+	binary.BigEndian.PutUint64(wqe, uint64(opmodOpcode|position&0xffff<<8)<<32|uint64(q.qpn)<<8|uint64(len(wqe))/segmentSize)
+	binary.BigEndian.PutUint64(wqe[prm.CtrlSignature:], uint64(flags)<<32|uint64(immediate))
+}
+
+func putRemote(to []byte, r Remote) {
+	binary.BigEndian.PutUint64(to[prm.RemoteAddress:], r.Addr)
+	binary.BigEndian.PutUint64(to[prm.RemoteKey:], uint64(r.Key)<<32)
 }
 
 func (q *SendQueue) encodeTransfer(body []byte, r *Request) {
@@ -114,9 +121,7 @@ func (q *SendQueue) encodeTransfer(body []byte, r *Request) {
 		body = body[copy(body, r.To.vector[:r.To.size]):]
 	}
 	if r.Op != OpSend && r.Op != OpSendImm {
-		remote := (*[segmentSize]byte)(body)
-		binary.BigEndian.PutUint64(remote[prm.RemoteAddress:], r.Remote.Addr)
-		binary.BigEndian.PutUint64(remote[prm.RemoteKey:], uint64(r.Remote.Key)<<32)
+		putRemote(body, r.Remote)
 		body = body[segmentSize:]
 	}
 	switch a := &r.Atomic; r.Op {

@@ -46,8 +46,8 @@ func (u UAR) check() error {
 	if u.Soft != nil {
 		need = mmio.SoftUARSize
 	}
-	if len(u.Page) < need {
-		return fmt.Errorf("UAR %d has %d bytes, and needs %d", u.ID, len(u.Page), need)
+	if len(u.Page) < need || SegmentOf(u.Page, 0).Addr%prm.UARSize != 0 {
+		return fmt.Errorf("UAR %d needs %d bytes, aligned to %d", u.ID, need, prm.UARSize)
 	}
 	if size := u.RegisterSize; size != 0 && (!powerOfTwo(size) || size < 2*prm.WQEBlockSize || size > 2*mmio.MaxStore) {
 		return fmt.Errorf("UAR %d cannot have BlueFlame registers of %d bytes", u.ID, size)

@@ -54,6 +54,20 @@ func (q *SendQueue) Post(r *Request) error {
 // Add writes r to the ring, where it waits for [SendQueue.Ring]. If the ring has
 // no room it returns [ErrFull]; after any error the queue is as it was.
 func (q *SendQueue) Add(r *Request) error {
+	// A plain write or read of one segment needs no sizing, and cannot wrap.
+	if (r.Op == OpWrite || r.Op == OpRead) && len(r.Local) == 1 && len(r.Inline) == 0 && r.Local[0].Length != 0 &&
+		q.transport == RC && (r.Flags|q.nextFence)&prm.CtrlFenceMask == 0 && q.laidBy == nil && q.freeBlocks() > 0 {
+		wqe := q.sender.Block(q.head)
+		q.putControl(wqe[:3*segmentSize], uint32(r.Op), q.head, r.Flags, 0)
+		putRemote(wqe[segmentSize:], r.Remote)
+		putSegment(wqe[2*segmentSize:], r.Local[0])
+		q.advance(1, r.ID)
+		return nil
+	}
+	return q.addAny(r)
+}
+
+func (q *SendQueue) addAny(r *Request) error {
 	size, err := q.wqeSize(r)
 	if err != nil {
 		return err
@@ -75,9 +89,14 @@ func (q *SendQueue) Add(r *Request) error {
 	if r.Op == OpUMR || r.Op == OpInvalidate {
 		q.nextFence = prm.CtrlSmallFence
 	}
-	q.slots[q.head&(q.blocks-1)] = sendSlot{r.ID, q.head}
-	q.last, q.head = q.head, q.head+blocks
+	q.advance(blocks, r.ID)
 	return nil
+}
+
+// advance takes the WQE that was written at the head.
+func (q *SendQueue) advance(blocks uint32, id uint64) {
+	q.slots[q.head&(q.blocks-1)] = sendSlot{id, q.head}
+	q.last, q.head = q.head, q.head+blocks
 }
 
 // takeFence gives flags the fence that a UMR left, unless they have a stronger one.
@@ -166,11 +185,15 @@ func (q *SendQueue) retire(counter uint16) (uint32, bool) {
 	return position, true
 }
 
-// replyList returns the data segments of the read or atomic at position.
+// replyList returns the data segments of the WQE at position, or nil if it awaits no reply.
 func (q *SendQueue) replyList(position uint32) []byte {
 	wqe := q.read(position)
-	if Op(wqe[prm.CtrlOpcode]) != OpRead {
+	switch Op(wqe[prm.CtrlOpcode]) {
+	case OpRead:
+	case OpFetchAdd, OpCompareSwap, OpMaskedFetchAdd, OpMaskedCompareSwap:
 		return wqe[len(wqe)-segmentSize:]
+	default:
+		return nil
 	}
 	header := 2 * segmentSize
 	if q.transport != RC {

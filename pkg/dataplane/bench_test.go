@@ -1,0 +1,79 @@
+package dataplane
+
+import (
+	"fmt"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/cheader"
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+)
+
+// group is how many messages share a completion, here and in testdata/postpoll.c.
+const group = 64
+
+// BenchmarkPostPoll posts 8-byte writes to plain memory and polls a completion
+// for every 64. It reports the time a message, and its ratio to the same loop in C.
+func BenchmarkPostPoll(b *testing.B) {
+	request := Request{Op: OpWrite, Local: []Segment{{Addr: 0x1000, Length: 8, Key: 1}}, Remote: Remote{Addr: 0x2000, Key: 2}}
+	for _, perDoorbell := range []int{1, 16} {
+		b.Run(fmt.Sprintf("stream/per-doorbell=%d", perDoorbell), func(b *testing.B) {
+			postPoll(b, perDoorbell, func(q *SendQueue) func() error {
+				stream := must(q.NewStream([]Request{request}, perDoorbell))
+				return func() error { return stream.Post(group, 0) }
+			})
+		})
+		b.Run(fmt.Sprintf("any-request/per-doorbell=%d", perDoorbell), func(b *testing.B) {
+			postPoll(b, perDoorbell, func(q *SendQueue) func() error {
+				return func() error { return addGroup(q, request, perDoorbell) }
+			})
+		})
+	}
+}
+
+func addGroup(q *SendQueue, request Request, perDoorbell int) error {
+	for i := 1; i <= group; i++ {
+		if i == group {
+			request.Flags = Signaled
+		}
+		if err := q.Add(&request); err != nil {
+			return err
+		}
+		if i&(perDoorbell-1) == 0 {
+			q.Ring()
+		}
+	}
+	return nil
+}
+
+func postPoll(b *testing.B, perDoorbell int, prepare func(*SendQueue) func() error) {
+	r := newRig(MMIOBlueFlame, 128, 64)
+	qp := r.pair(5, QPNeeds{SendDepth: 128}, nil)
+	post := prepare(qp.Send)
+	var out [1]Completion
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := post(); err != nil {
+			b.Fatal(err)
+		}
+		r.complete(prm.CQERequester, 5, qp.Send.last, 0)
+		if n, err := r.cq.Poll(out[:]); n != 1 {
+			b.Fatal("no completion:", err)
+		}
+	}
+	if qp.Send.tail != uint32(b.N*group) {
+		b.Fatalf("%d of %d messages completed", qp.Send.tail, b.N*group)
+	}
+	ours := float64(b.Elapsed().Nanoseconds()) / float64(b.N*group)
+	b.ReportMetric(ours, "ns/msg")
+
+	program, err := cheader.Build(b, "testdata/postpoll.c")
+	if err != nil {
+		b.Logf("no ratio to C: %v", err)
+		return
+	}
+	printed := must(exec.CommandContext(b.Context(), program, strconv.Itoa(b.N), strconv.Itoa(perDoorbell)).Output())
+	b.ReportMetric(ours/must(strconv.ParseFloat(strings.TrimSpace(string(printed)), 64)), "×C")
+}
