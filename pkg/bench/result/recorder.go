@@ -81,8 +81,11 @@ func (r *Recorder) Buckets() []Bucket {
 	var buckets []Bucket
 	for _, bar := range r.histogram.Distribution() {
 		if bar.Count > 0 {
-			buckets = append(buckets, Bucket{min(max(bar.From, r.min), r.max), min(bar.To, r.max), bar.Count})
+			buckets = append(buckets, Bucket{max(bar.From, r.min), bar.To, bar.Count})
 		}
+	}
+	if last := len(buckets) - 1; last >= 0 {
+		buckets[last].To = r.max
 	}
 	return buckets
 }
