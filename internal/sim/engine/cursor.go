@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+	"github.com/mlx5ctl/mlx5ctl/internal/sim/dma"
+)
+
+const (
+	// maxPieces bounds the work of one message: keys can cut a gigabyte into single bytes.
+	maxPieces = 1 << 22
+	// pieceEffort is the charge for finding a piece, in bytes that could have been copied.
+	pieceEffort = 256
+)
+
+// A span is a checked range of a key, or else bytes of the engine's own.
+type span struct {
+	key            *Key
+	offset, length uint64
+	bytes          []byte
+}
+
+// A cursor walks a gather or scatter list.
+type cursor struct {
+	next, count int
+	// flipIn counts down to a byte that an injected fault spoils: 1 is the next.
+	flipIn  uint64
+	flipped [1]byte
+	spans   [prm.WQEMaxSegments + 1]span
+}
+
+func (c *cursor) reset() { c.next, c.count, c.flipIn = 0, 0, 0 }
+
+func (c *cursor) addKey(k *Key, address, length uint64) {
+	s := &c.spans[c.count]
+	s.key, s.offset, s.length = k, address-k.start, length
+	c.count++
+}
+
+func (c *cursor) addBytes(bytes []byte) {
+	if len(bytes) > 0 {
+		c.spans[c.count] = span{length: uint64(len(bytes)), bytes: bytes}
+		c.count++
+	}
+}
+
+// over points the cursor at bytes alone.
+func (c *cursor) over(bytes []byte) *cursor {
+	c.reset()
+	c.addBytes(bytes)
+	return c
+}
+
+// take returns the next piece, of at most limit bytes, or nil if there is none
+// or its translation fails.
+func (c *cursor) take(limit uint64, writing bool) (piece []byte) {
+	if c.next == c.count {
+		return nil
+	}
+	s := &c.spans[c.next]
+	limit = min(limit, s.length)
+	if s.key == nil {
+		piece = s.bytes[s.offset : s.offset+limit]
+	} else {
+		piece = s.key.chunk(s.offset, limit, writing, 0)
+	}
+	s.offset += uint64(len(piece))
+	if s.length -= uint64(len(piece)); s.length == 0 {
+		c.next++
+	}
+	return piece
+}
+
+// takeSpoiled is take for a source that has a bit to flip.
+func (c *cursor) takeSpoiled(limit uint64) []byte {
+	piece := c.take(min(limit, max(c.flipIn-1, 1)), false)
+	if c.flipIn -= uint64(len(piece)); c.flipIn > 0 {
+		return piece
+	}
+	c.flipped[0] = piece[0] ^ 0x10
+	return c.flipped[:]
+}
+
+// skip passes over n bytes without touching them.
+func (c *cursor) skip(n uint64) {
+	c.flipIn -= min(c.flipIn, n)
+	for n > 0 && c.next < c.count {
+		s := &c.spans[c.next]
+		step := min(n, s.length)
+		s.offset, s.length, n = s.offset+step, s.length-step, n-step
+		if s.length == 0 {
+			c.next++
+		}
+	}
+}
+
+// move copies n bytes and returns done, or the status given for the side that failed.
+func (f *Fabric) move(dst, src *cursor, n uint64, dstFailed, srcFailed status) status {
+	f.effort += n
+	for pieces := 0; n > 0; {
+		var from []byte
+		if src.flipIn == 0 {
+			from = src.take(n, false)
+		} else {
+			from = src.takeSpoiled(n)
+		}
+		if len(from) == 0 {
+			return srcFailed
+		}
+		for len(from) > 0 {
+			to := dst.take(uint64(len(from)), true)
+			if pieces++; len(to) == 0 || pieces > maxPieces {
+				return dstFailed
+			}
+			f.effort += pieceEffort
+			if n -= uint64(len(to)); n == 0 && (pieces > 1 || len(to) > 8) {
+				dma.CopyTailLast(to, from)
+			} else {
+				copy(to, from)
+			}
+			from = from[len(to):]
+		}
+	}
+	return done
+}

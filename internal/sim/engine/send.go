@@ -1,0 +1,201 @@
+package engine
+
+import (
+	"math"
+	"time"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+)
+
+// turnEffort bounds one turn of a QP, so that none keeps the engine for long.
+const turnEffort = 1 << 30
+
+// advance gives the QP a turn and reports whether it wants another even without
+// a doorbell. copied, if not nil, stands for the WQE at the head of the ring.
+func (q *QP) advance(copied []byte) (again bool) {
+	f := q.nic.fabric
+	f.effort = 0
+	for q.State == prm.QPStateRTS && q.head != q.limit {
+		if f.effort > turnEffort {
+			return true
+		}
+		wqe := q.fetch(copied)
+		if copied = nil; wqe == nil {
+			q.failWithEvent(prm.EventWQCatasError)
+			break
+		}
+		s := q.execute(wqe)
+		if s.blocked() {
+			if s = q.wait(s); s.blocked() {
+				return s != stalled
+			}
+		}
+		q.retire(wqe, s)
+	}
+	return (q.State == prm.QPStateError || q.State == prm.QPStateSQError) && q.flush()
+}
+
+func (q *QP) ringOffset(index uint16) uint64 {
+	return uint64(uint32(index)&(q.SendBlocks-1)) * prm.WQEBlockSize
+}
+
+// readRing fills dst from the block at index on, round the end of the ring.
+func (q *QP) readRing(index uint16, dst []byte) bool {
+	for ; len(dst) > 0; index++ {
+		n := min(len(dst), prm.WQEBlockSize)
+		if !q.SendRing.Read(q.ringOffset(index), dst[:n]) {
+			return false
+		}
+		dst = dst[n:]
+	}
+	return true
+}
+
+// fetch returns the blocks of the WQE at the head, or nil if they cannot be
+// read. They are a copy, so software cannot change what has been checked.
+func (q *QP) fetch(copied []byte) []byte {
+	wqe := q.nic.fabric.wqe[:]
+	if copied != nil {
+		copy(wqe, copied)
+		return wqe[:copySize(wqe)]
+	}
+	first := q.SendRing.Chunk(q.ringOffset(q.head), prm.WQEBlockSize)
+	if len(first) < prm.WQEBlockSize {
+		return nil
+	}
+	*(*[prm.WQEBlockSize]byte)(wqe) = [prm.WQEBlockSize]byte(first)
+	wqe = wqe[:copySize(wqe)]
+	if len(wqe) > prm.WQEBlockSize && !q.readRing(q.head+1, wqe[prm.WQEBlockSize:]) {
+		return nil
+	}
+	return wqe
+}
+
+// execute makes one attempt at a WQE.
+func (q *QP) execute(wqe []byte) status {
+	r := &q.nic.fabric.request
+	segments := int(wqe[prm.CtrlDS] & prm.WQEMaxSegments)
+	r.opcode, r.flags = prm.WQEOpcode(wqe[prm.CtrlOpcode]), wqe[prm.CtrlFlags]
+	r.imm, r.length, r.scattered = be.Uint32(wqe[prm.CtrlImm:]), 0, false
+	r.local.reset()
+	if q.blockedBy == done {
+		q.observe(wqe[:max(segments, 1)*prm.WQESegmentSize])
+	}
+	if segments == 0 || be.Uint32(wqe[prm.CtrlQPNDS:])>>8 != q.Number ||
+		be.Uint16(wqe[prm.CtrlIndex:]) != q.head || blocksOf(wqe) > q.limit-q.head {
+		return errMalformed
+	}
+	body := wqe[prm.WQESegmentSize : segments*prm.WQESegmentSize]
+	switch r.opcode {
+	case prm.WQENop:
+		return done
+	case prm.WQEUMR:
+		if s := q.injectFaults(r, nil); s != done {
+			return s
+		}
+		return q.modifyKey(r, body)
+	}
+	if s := q.parse(r, wqe[prm.CtrlOpmod], body); s != done {
+		return s
+	}
+	peer := q.peerNIC()
+	if len(q.nic.Faults) > 0 || peer != nil && len(peer.Faults) > 0 {
+		if s := q.injectFaults(r, peer); s != done {
+			return s
+		}
+	}
+	if q.Kind.datagram() {
+		return q.sendDatagram(r, peer)
+	}
+	return q.sendReliably(r, peer)
+}
+
+func (q *QP) observe(wqe []byte) {
+	if q.nic.Hooks.WQE != nil {
+		q.nic.Hooks.WQE(q.Number, wqe)
+	}
+	if q.lastWasUMR && wqe[prm.CtrlFlags]&prm.CtrlFenceMask == 0 && !q.Privileged {
+		q.nic.Counters.UnfencedWQEs++
+	}
+}
+
+// retire moves past the WQE at the head, with a completion if one is due.
+func (q *QP) retire(wqe []byte, s status) {
+	r := &q.nic.fabric.request
+	q.last, q.lastSignalled, q.lastWasUMR = q.head, r.flags&prm.CtrlSignaled != 0, r.opcode == prm.WQEUMR
+	q.head += min(blocksOf(wqe), q.limit-q.head)
+	q.blockedBy, q.delivered = done, 0
+	if s != done {
+		q.failSend(r.opcode, s)
+		return
+	}
+	q.nic.Counters.Executed[r.opcode]++
+	if q.lastSignalled {
+		cqe := q.startCompletion(prm.CQERequester, r.opcode, q.last)
+		be.PutUint32(cqe[prm.CQEByteCount:], uint32(r.length))
+		if r.scattered {
+			copy(q.nic.fabric.entry.scatter(r.length), r.reply[:])
+		}
+		q.finishCompletion(q.SendCQ)
+	}
+}
+
+func (q *QP) failSend(opcode prm.WQEOpcode, s status) {
+	q.Counters[ReqCQEError]++
+	switch s {
+	case errRemoteAccess:
+		q.Counters[ReqRemoteAccessErrors]++
+	case errRemoteInvalid:
+		q.Counters[ReqRemoteInvalidRequest]++
+	case errRetryExceeded:
+		q.Counters[LocalAckTimeoutErr] += uint64(q.Retries) + 1
+		q.Counters[ReqTransportRetriesExceeded]++
+	case errRNRExceeded:
+		q.Counters[RNRNakRetryErr]++
+		q.Counters[ReqRNRRetriesExceeded]++
+	}
+	q.completeInError(q.SendCQ, prm.CQERequesterError, opcode, q.last, s)
+	if q.Kind.datagram() && q.State == prm.QPStateRTS {
+		q.State, q.flushStatus = prm.QPStateSQError, errFlushed
+	} else {
+		q.enterError(errFlushed)
+	}
+}
+
+const (
+	forever         = time.Duration(math.MaxInt64)
+	endlessRNRRetry = 7
+)
+
+// wait returns s for as long as hardware would go on retrying, then the error.
+func (q *QP) wait(s status) status {
+	if s != q.blockedBy {
+		q.blockedBy, q.deadline = s, forever
+		switch now := q.nic.fabric.clock(); {
+		case s == noReceive && q.RNRRetries != endlessRNRRetry:
+			q.deadline = now + time.Duration(q.RNRRetries)*rnrDelay(q.nic.fabric.request.rnrTimer)
+		case s == noAnswer && q.AckTimeout != 0:
+			q.deadline = now + time.Duration(q.Retries+1)*(4096*time.Nanosecond<<q.AckTimeout)
+		}
+	}
+	switch {
+	case q.deadline == forever || q.nic.fabric.clock() < q.deadline:
+		return s
+	case s == noReceive:
+		return errRNRExceeded
+	}
+	return errRetryExceeded
+}
+
+// rnrDelay decodes an RNR timer: 10 µs, 20, 30, 40, 60, 80, 120 and so on,
+// with 0 for the longest.
+func rnrDelay(code uint8) time.Duration {
+	const step = 10 * time.Microsecond
+	switch code {
+	case 0:
+		return step << 16
+	case 1:
+		return step
+	}
+	return step * time.Duration(2+code%2) << (code/2 - 1)
+}

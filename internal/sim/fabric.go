@@ -1,0 +1,69 @@
+// Package sim is a software ConnectX. It speaks the hardware's own interface,
+// firmware commands and doorbells in, completions and events out, and answers a
+// mistake with the error that hardware gives. It models behaviour, not time.
+//
+// This package is the firmware; package engine is the transport, and package
+// dma the way to memory. Nothing runs unless it is called, and nothing is safe
+// for concurrent use: callers hold one lock for a whole [Fabric].
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/sim/engine"
+)
+
+// The size of a fabric.
+const (
+	DefaultAdapters = 2
+	MaxAdapters     = 64
+)
+
+// Config describes a fabric. The zero value is two adapters of the default profile.
+type Config struct {
+	Profile  Profile
+	Adapters int
+	Faults   []Fault
+	// Clock times retries. It defaults to the monotonic clock.
+	Clock func() time.Duration
+}
+
+// A Fabric is a set of adapters that can all reach each other.
+type Fabric struct {
+	engine   *engine.Fabric
+	adapters []*Adapter
+}
+
+// NewFabric returns adapters whose ports are active.
+func NewFabric(config Config) (*Fabric, error) {
+	count := cmp.Or(config.Adapters, DefaultAdapters)
+	if count < 1 || count > MaxAdapters {
+		return nil, fmt.Errorf("cannot make %d software adapters: choose from 1 to %d", count, MaxAdapters)
+	}
+	for _, fault := range config.Faults {
+		if fault.Adapter >= count {
+			return nil, fmt.Errorf("fault %s: the last software adapter is %s", fault, adapterName(count-1))
+		}
+	}
+	if config.Clock == nil {
+		start := time.Now()
+		config.Clock = func() time.Duration { return time.Since(start) }
+	}
+	config.Profile = cmp.Or(config.Profile, Profiles()[0])
+	f := &Fabric{engine: engine.NewFabric(config.Clock)}
+	for i := range count {
+		f.adapters = append(f.adapters, newAdapter(f.engine, i, config))
+	}
+	return f, nil
+}
+
+// Adapters returns the adapters in the order of their names.
+func (f *Fabric) Adapters() []*Adapter { return f.adapters }
+
+// Run does the work that no doorbell starts: it retries sends that found no
+// receive or no peer, expires their timers, and flushes QPs in error. Call it
+// after each batch of stores. If it reports pending work, call it again soon,
+// since posting a receive tells the adapter nothing.
+func (f *Fabric) Run() (pending bool) { return f.engine.Run() }
