@@ -9,6 +9,7 @@ func adapterCommands(a *app) []*cobra.Command {
 		newBFCommand(a),
 
 		// bench, serve
+		newBenchCommand(a),
 
 		// doctor, counters, snapshot
 

@@ -31,11 +31,14 @@ func NewRecorder() *Recorder {
 
 // Record adds a sample, in nanoseconds, without allocating. A sample that the
 // clock was too coarse to see counts as one nanosecond.
-func (r *Recorder) Record(ns int64) {
+func (r *Recorder) Record(ns int64) { r.RecordN(ns, 1) }
+
+// RecordN is [Recorder.Record] for count equal samples, of which there is at least one.
+func (r *Recorder) RecordN(ns, count int64) {
 	ns = max(ns, 1)
 	r.min, r.max = min(r.min, ns), max(r.max, ns)
-	r.sum += float64(ns)
-	_ = r.histogram.RecordValue(min(ns, highestTracked)) // in range, so it cannot fail
+	r.sum += float64(ns) * float64(count)
+	_ = r.histogram.RecordValues(min(ns, highestTracked), count) // in range, so it cannot fail
 }
 
 // Count returns the number of samples.

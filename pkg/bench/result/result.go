@@ -60,6 +60,10 @@ type Result struct {
 	Started time.Time `json:"started,omitzero"`
 	// Figures covers all repeats together.
 	Figures
+	// Lost counts the datagrams that were sent and never received, which Messages leaves out.
+	Lost uint64 `json:"lost,omitzero"`
+	// Unmeasured counts the messages of the probe and the warm-up, which Messages leaves out too.
+	Unmeasured  uint64      `json:"unmeasured_messages,omitzero"`
 	LatencyKind LatencyKind `json:"latency_kind,omitzero"`
 	// Histogram holds every sample in HdrHistogram's compressed base64 form.
 	Histogram string `json:"histogram,omitzero"`
@@ -165,7 +169,7 @@ func New(spec Spec, m Measurement) Result {
 }
 
 func (r *Result) setFigures(messages uint64, elapsed time.Duration, latencies *Recorder) {
-	r.Figures = NewFigures(r.SizeBytes, messages, elapsed, latencies)
+	r.Figures = NewFigures(r.Spec.PayloadBytes(), messages, elapsed, latencies)
 	if latencies != nil {
 		r.Histogram = latencies.encode()
 	}
@@ -200,6 +204,7 @@ func MergeRepeats(runs []Result) (Result, error) {
 	}
 	merged := runs[0]
 	merged.Repeats, merged.Intervals, merged.Counters, merged.Threads, merged.QPs = nil, nil, nil, nil, nil
+	merged.Lost, merged.Unmeasured = 0, 0
 	var total Figures
 	latencies := NewRecorder()
 	for _, run := range runs {
@@ -208,7 +213,8 @@ func MergeRepeats(runs []Result) (Result, error) {
 			return Result{}, err
 		}
 		latencies.Merge(own)
-		total = total.plus(run.Figures, run.SizeBytes)
+		total = total.plus(run.Figures, run.Spec.PayloadBytes())
+		merged.Lost, merged.Unmeasured = merged.Lost+run.Lost, merged.Unmeasured+run.Unmeasured
 		merged.Partial = merged.Partial || run.Partial
 		merged.Verified = merged.Verified && run.Verified
 		merged.Repeats = append(merged.Repeats, run.Repeats...)
@@ -224,13 +230,13 @@ func (r *Result) addBreakdowns(run *Result) {
 		if i == len(r.Threads) {
 			r.Threads = append(r.Threads, Figures{})
 		}
-		r.Threads[i] = r.Threads[i].plus(thread, r.SizeBytes)
+		r.Threads[i] = r.Threads[i].plus(thread, r.Spec.PayloadBytes())
 	}
 	for i, qp := range run.QPs {
 		if i == len(r.QPs) {
 			r.QPs = append(r.QPs, QPFigures{Thread: qp.Thread, QPN: qp.QPN})
 		}
-		r.QPs[i].Figures = r.QPs[i].plus(qp.Figures, r.SizeBytes)
+		r.QPs[i].Figures = r.QPs[i].plus(qp.Figures, r.Spec.PayloadBytes())
 	}
 	for _, change := range run.Counters {
 		i := slices.IndexFunc(r.Counters, func(c CounterChange) bool { return c.End == change.End && c.Name == change.Name })

@@ -194,5 +194,13 @@ func (s Spec) PingPong() bool { return s.Mode == ModeLatency && s.carriesData() 
 // Inlined reports whether messages travel inside their work requests.
 func (s Spec) Inlined() bool { return s.InlineBytes != nil && s.SizeBytes <= *s.InlineBytes }
 
+// PayloadBytes returns the bytes that one message moves, which for a UMR is none.
+func (s Spec) PayloadBytes() int {
+	if s.Op == OpUMR {
+		return 0
+	}
+	return s.SizeBytes
+}
+
 // carriesData reports whether the payload travels with the request.
 func (s Spec) carriesData() bool { return s.Op == OpSend || s.Op == OpWrite }

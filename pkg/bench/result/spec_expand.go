@@ -17,6 +17,9 @@ const (
 	// defaultDatagramSize fits the smallest MTU in common use, that of RoCE on 1500-byte Ethernet.
 	defaultDatagramSize = 1024
 
+	// deviceMemorySweep is the largest size whose buffers fit an adapter's own memory.
+	deviceMemorySweep = 16 * units.KiB
+
 	defaultTxDepth = 128
 	defaultRxDepth = 512
 	defaultCQMod   = 100
@@ -38,7 +41,11 @@ func (s Spec) AllSizes() []int {
 	case s.Op == OpUMR:
 		from = minUMRSize
 	case s.Connection == ConnectionUD:
-		to = cmp.Or(s.MTUBytes, defaultDatagramSize)
+		if to = cmp.Or(s.MTUBytes, defaultDatagramSize); s.Verify {
+			from = minVerifiedDatagram
+		}
+	case s.Memory == MemoryDevice:
+		to = deviceMemorySweep
 	}
 	var sizes []int
 	for size := from; size <= to; size *= 2 {

@@ -13,20 +13,21 @@ import (
 
 // The limits of a Spec. An adapter may have lower ones of its own.
 const (
-	maxSize        = units.GiB
-	minUMRSize     = 8
-	maxIterations  = 1 << 40
-	maxDuration    = 30 * 24 * time.Hour
-	maxTimeout     = time.Hour
-	maxRepeat      = 1000
-	minRate        = 1
-	maxRate        = 1e9
-	maxThreads     = 256
-	maxQPs         = 1 << 16
-	maxDepth       = 1 << 15
-	maxInline      = 1024
-	maxOutstanding = 255
-	maxDeviceName  = 64
+	maxSize             = units.GiB
+	minUMRSize          = 8
+	minVerifiedDatagram = 8
+	maxIterations       = 1 << 40
+	maxDuration         = 30 * 24 * time.Hour
+	maxTimeout          = time.Hour
+	maxRepeat           = 1000
+	minRate             = 1
+	maxRate             = 1e9
+	maxThreads          = 256
+	maxQPs              = 1 << 16
+	maxDepth            = 1 << 15
+	maxInline           = 1024
+	maxOutstanding      = 255
+	maxDeviceName       = 64
 )
 
 // Validate reports the first thing that is out of range or contradictory in a
@@ -169,6 +170,9 @@ func (s Spec) featureRules() []rule {
 		{datagram && s.SizeBytes > cmp.Or(s.MTUBytes, 4096),
 			fmt.Sprintf("a datagram of %s does not fit one packet of %d bytes", units.FormatSize(s.SizeBytes), cmp.Or(s.MTUBytes, 4096)),
 			"lower --size, or use --connection rc"},
+		{datagram && (s.SRQ == SRQListMP || s.SRQ == SRQCyclicMP), fmt.Sprintf("UD cannot use --srq %s", s.SRQ), "use --srq list or cyclic"},
+		{datagram && s.Verify && s.SizeBytes < minVerifiedDatagram,
+			"to be verified a datagram must carry its number, since those before it may be lost", "use --size 8 or more"},
 		{s.Objects == ObjectsVerbs && s.SRQ != "" && s.SRQ != SRQList,
 			fmt.Sprintf("--srq %s contradicts --objects verbs, whose shared queue is always a list", s.SRQ), "leave out --objects"},
 		{s.Inlined() && (indirect || onDevice), "--inline would bypass --key and --memory, as inline data needs neither", "leave out --inline"},

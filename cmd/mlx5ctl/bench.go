@@ -1,0 +1,167 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/benchflags"
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/pkg/bench"
+	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
+)
+
+// benchOps describes each operation's command.
+var benchOps = []struct {
+	op              result.Op
+	short, examples string
+}{
+	{result.OpWrite, "Measure RDMA write; latency is half a round trip", `
+  mlx5ctl bench write --sim                  try it without an adapter
+  mlx5ctl bench write -d mlx5_0              loopback on one adapter
+  mlx5ctl bench write node2                  against 'mlx5ctl serve' on node2
+  mlx5ctl bench write node2 --mode bw -a     bandwidth at every size
+  mlx5ctl bench write --mode bw -s 8 -l 16 -q 4 --threads 4
+                                             the highest message rate
+  mlx5ctl bench write node2 --min-gbps 360 --max-p99 2us
+                                             fail a CI job on a slow link`},
+	{result.OpSend, "Measure send and receive; latency is half a round trip", `
+  mlx5ctl bench send --sim                   try it without an adapter
+  mlx5ctl bench send node2 --verify          check every byte that arrives
+  mlx5ctl bench send -q 64 --srq list        many QPs, one receive queue
+  mlx5ctl bench send -c ud --mode lat -e     datagrams, woken by events`},
+	{result.OpRead, "Measure RDMA read; latency is the whole round trip", `
+  mlx5ctl bench read --sim                   try it without an adapter
+  mlx5ctl bench read node2 -s 8:64K          sweep a range of sizes
+  mlx5ctl bench read node2 --mode lat --rate 100k -D 60 --histogram
+                                             the tail under a steady load`},
+	{result.OpAtomic, "Measure atomics; latency is the whole round trip", `
+  mlx5ctl bench atomic --sim                 try it without an adapter
+  mlx5ctl bench atomic node2 -A cswap        compare-and-swap
+  mlx5ctl bench atomic --memory device       on the adapter's own memory
+  mlx5ctl bench atomic -A masked-fadd -s 4   32-bit fields`},
+	{result.OpUMR, "Measure laying out an indirect key and invalidating it", `
+  mlx5ctl bench umr --sim                    try it without an adapter
+  mlx5ctl bench umr --key interleaved        a repeating pattern, not a list
+  mlx5ctl bench umr --verify                 read through each layout`},
+}
+
+func newBenchCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Measure latency and bandwidth",
+		Example: "  mlx5ctl bench write --sim       try it without an adapter\n" +
+			"  mlx5ctl bench write             loopback on the first active adapter\n" +
+			"  mlx5ctl bench write node2       against 'mlx5ctl serve' on node2",
+		// Flags belong to the operations, so a missing or mistyped one is the error to report.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE: func(_ *cobra.Command, args []string) error {
+			const hint = "choose from send, write, read, atomic, umr and suite; see 'mlx5ctl bench --help'"
+			if len(args) == 0 {
+				return failure.Inputf("name the operation to measure, before any flag").WithHint(hint)
+			}
+			return failure.Inputf("unknown operation %q", args[0]).WithHint(hint)
+		},
+		Annotations: map[string]string{schemaAnnotation: result.Schema},
+	}
+	for _, op := range benchOps {
+		cmd.AddCommand(newBenchOpCommand(a, op.op, op.short, op.examples))
+	}
+	return cmd
+}
+
+func newBenchOpCommand(a *app, op result.Op, short, examples string) *cobra.Command {
+	var flags benchflags.Flags
+	cmd := &cobra.Command{
+		Use:               string(op) + " [HOST]",
+		Short:             short,
+		Example:           examples,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	flags.Register(cmd.Flags())
+	run := addBenchRun(cmd)
+	benchflags.AcceptPerftest(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		specs, err := flags.Specs(op)
+		if err != nil {
+			return err
+		}
+		host, err := run.prepare(specs, args)
+		if err != nil {
+			return err
+		}
+		results, err := run.measure(cmd.Context(), a, host, specs, args)
+		return run.out.finish(a, results, errors.Join(err, host.Close()))
+	}
+	return cmd
+}
+
+// benchRun is the flags that say where benchmarks run and where their results go.
+type benchRun struct {
+	host *hostFlags
+	out  benchOutput
+}
+
+// addBenchRun gives cmd those flags, and a help text that lists all of its flags by group.
+func addBenchRun(cmd *cobra.Command) *benchRun {
+	run := &benchRun{}
+	run.out.addFlags(cmd)
+	benchflags.Group(cmd.Flags(), "Adapters", func(*pflag.FlagSet) { run.host = addHostFlags(cmd) })
+	groupHelp(cmd)
+	return run
+}
+
+// groupHelp shows cmd's examples before its flags, and completes the values of those that have few.
+func groupHelp(cmd *cobra.Command) {
+	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
+		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n%s",
+			cmd.UseLine(), strings.TrimPrefix(cmd.Example, "\n"), benchflags.Usage(cmd.Flags()))
+		return err
+	})
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return benchflags.Explain(err) })
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if choices := flag.Annotations[benchflags.ChoicesAnnotation]; choices != nil {
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+		}
+	})
+}
+
+// prepare refuses all that can be refused before an adapter is opened, and returns
+// the host, which the caller closes. Peer holds the HOST argument, if there is one.
+func (r *benchRun) prepare(specs []result.Spec, peer []string) (*dev.Host, error) {
+	options, err := r.host.options(peer...)
+	if err != nil {
+		return nil, err
+	}
+	if options.Sim != nil {
+		if err := checkFaults(options.Sim.Faults, specs, len(peer) == 0); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.out.prepare(specs, options.Sim != nil); err != nil {
+		return nil, err
+	}
+	return dev.OpenHost(options)
+}
+
+// measure runs specs against the peer, or without one in loopback.
+func (r *benchRun) measure(ctx context.Context, a *app, host *dev.Host, specs []result.Spec, peer []string) ([]result.Result, error) {
+	options := bench.Options{Intervals: r.out.intervalLog != ""}
+	if isTerminal(a.stderr) {
+		bar := newProgressBar(a.stderr, specs)
+		defer bar.clear()
+		options.Progress = bar.show
+	}
+	if len(peer) > 0 {
+		return nil, failure.Inputf("this build runs only in loopback").WithHint("leave out %s", peer[0])
+	}
+	return bench.Run(ctx, host, specs, options)
+}

@@ -1,0 +1,117 @@
+//go:build linux
+
+package bench
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+
+	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
+)
+
+// Odd multipliers, so that each product is a bijection.
+const (
+	patternMix        = 0x9e3779b97f4a7c15
+	patternMixInverse = 0xf1de83e19937733d
+	patternFlowStep   = 0xd1b54a32d192ed03
+	patternWordStep   = 0x8cb92ba72f3d8dd7
+)
+
+// A pattern gives each message of one flow its own content.
+type pattern uint64
+
+// newPattern returns the pattern of what one end puts into its flow of that number.
+func newPattern(author Role, flow int) pattern {
+	id := uint64(flow)*2 + 1
+	if author == Server {
+		id++
+	}
+	return pattern(id * patternFlowStep)
+}
+
+// word returns the index'th eight bytes of a message.
+func (p pattern) word(message uint64, index int) uint64 {
+	return (uint64(p) + message + uint64(index)*patternWordStep) * patternMix
+}
+
+func (p pattern) fill(buffer []byte, message uint64) {
+	index := 0
+	for ; len(buffer) >= 8; buffer, index = buffer[8:], index+1 {
+		binary.LittleEndian.PutUint64(buffer, p.word(message, index))
+	}
+	for i := range buffer {
+		buffer[i] = byte(p.word(message, index) >> (8 * i))
+	}
+}
+
+// spoil fills buffer so that no byte matches the message, and one that never arrives is noticed.
+func (p pattern) spoil(buffer []byte, message uint64) {
+	p.fill(buffer, message)
+	for i := range buffer {
+		buffer[i] = ^buffer[i]
+	}
+}
+
+// check names the first byte that differs from the message, of which buffer holds
+// the part from start on. Start is a multiple of 8.
+func (p pattern) check(buffer []byte, message uint64, start int) *corruptError {
+	for offset := 0; offset < len(buffer); offset += 8 {
+		want := p.word(message, (start+offset)/8)
+		var got uint64
+		if rest := buffer[offset:]; len(rest) >= 8 {
+			got = binary.LittleEndian.Uint64(rest)
+		} else {
+			var tail [8]byte
+			binary.LittleEndian.PutUint64(tail[:], want)
+			copy(tail[:], rest)
+			got = binary.LittleEndian.Uint64(tail[:])
+		}
+		if got != want {
+			at := bits.TrailingZeros64(got^want) / 8
+			return corruptf("byte %d is %#02x and should be %#02x", start+offset+at, byte(got>>(8*at)), byte(want>>(8*at)))
+		}
+	}
+	return nil
+}
+
+// identify returns the number of the datagram in buffer, which is near expected
+// unless the buffer is damaged: then it returns expected, for check to fail on.
+func (p pattern) identify(buffer []byte, expected uint64) uint64 {
+	const nearness = 1 << 32
+	message := binary.LittleEndian.Uint64(buffer)*patternMixInverse - uint64(p)
+	if message-expected+nearness < 2*nearness {
+		return message
+	}
+	return expected
+}
+
+// A corruptError reports a message that arrived with the wrong content.
+type corruptError struct {
+	qpn     dataplane.QPN
+	message uint64
+	detail  string
+}
+
+func corruptf(format string, args ...any) *corruptError {
+	return &corruptError{detail: fmt.Sprintf(format, args...)}
+}
+
+func (e *corruptError) Error() string {
+	return fmt.Sprintf("corrupt data in message %d of QP %v: %s", e.message, e.qpn, e.detail)
+}
+
+// Hint names the suspects.
+func (e *corruptError) Hint() string {
+	return "the adapter reported success, so the link's checksums did not see it: " +
+		"suspect the memory, PCIe path or firmware at either end, and run 'mlx5ctl doctor' on both"
+}
+
+// in says which of a flow's messages the fault was found in.
+func (e *corruptError) in(f *flow, message uint64) error {
+	if e == nil {
+		return nil
+	}
+	e.qpn, e.message = f.endpoint.QPN, message
+	return e
+}

@@ -1,0 +1,220 @@
+//go:build linux
+
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/internal/units"
+	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
+)
+
+// SideOptions says which end of a benchmark a [Side] is.
+type SideOptions struct {
+	Options
+	Role Role
+	// LocalAddr is this host's address on its route to the other, such as that of
+	// the connection by which the two agree on the benchmark. It guides the choice of GID.
+	LocalAddr netip.Addr
+}
+
+// A Side is one end of one run of a benchmark, with its own context on an adapter.
+// Whoever joins two hosts takes both sides through the same steps, and carries
+// what each returns to the other:
+//
+//	Open, Port, Setup, Connect, Run, and when both have run, Close.
+//
+// All that is carried survives encoding/json, and is checked on arrival.
+// A Side is not safe for concurrent use.
+type Side struct {
+	spec    result.Spec
+	options SideOptions
+	layout  layout
+	host    *dev.Host
+	device  *dev.Device
+	port    dev.Port
+	offer   Port
+
+	// Setup settles the rest.
+	route     dev.Route
+	gid       *result.GID
+	gidType   dev.GIDType
+	pd        *dev.PD
+	domain    *dev.ThreadDomain
+	source    area
+	target    area
+	receive   area
+	threads   []*thread
+	connected bool
+}
+
+// Open checks a resolved Spec against the adapter that it names for the role,
+// and its port. It takes no more than a context; see [Estimate] for the rest.
+func Open(host *dev.Host, spec result.Spec, options SideOptions) (*Side, error) {
+	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
+	if options.Role != Client && options.Role != Server {
+		return nil, failure.Inputf("unknown role %q", options.Role)
+	}
+	s := &Side{spec: spec, options: options, layout: newLayout(spec, options.Role), host: host}
+	name := spec.PeerDevice
+	if s.configured() {
+		name = spec.Device
+		if err := checkCPUs(spec.CPUs); err != nil {
+			return nil, err
+		}
+	}
+	if spec.Relay && host.Path() != dev.PathRelay {
+		return nil, failure.Inputf("the benchmark asks for a relay, and these adapters have none").WithHint("leave out --relay")
+	}
+	var err error
+	if s.device, err = host.Open(name, dev.DeviceOptions{UAR: dev.UARInterface(spec.UAR)}); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(s.checkFeatures(), s.makeOffer()); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// configured reports whether this is the end whose user wrote the Spec, and so
+// the one that its device, GID index and CPUs refer to.
+func (s *Side) configured() bool { return s.options.Role == Client || s.spec.Perftest }
+
+func (s *Side) checkFeatures() error {
+	var features []dev.Feature
+	if s.spec.Op == result.OpAtomic {
+		features = append(features, dev.FeatureAtomics)
+	}
+	if needsMaskedAtomics(s.spec) {
+		features = append(features, dev.FeatureMaskedAtomics)
+	}
+	return s.device.Require(features...)
+}
+
+func (s *Side) makeOffer() (err error) {
+	spec, name := s.spec, s.device.Name()
+	if s.port, err = s.device.Port(spec.IBPort); err != nil {
+		return err
+	}
+	port := s.port
+	switch {
+	case port.State != dev.PortActive:
+		return failure.Unavailablef("port %d of %s is %s, not active", port.Number, name, port.State).
+			WithHint("'mlx5ctl doctor' looks for the cause; --device and --ib-port choose another")
+	case spec.SizeBytes > port.MaxMessageSize:
+		return failure.Inputf("a message of %s is longer than the %s that %s allows",
+			units.FormatSize(spec.SizeBytes), units.FormatSize(port.MaxMessageSize), name).WithHint("lower --size")
+	case spec.MTUBytes > port.ActiveMTU:
+		return failure.Inputf("--mtu %d is above the active MTU of %s, %d bytes", spec.MTUBytes, name, port.ActiveMTU).
+			WithHint("leave out --mtu; on RoCE, the network interface's MTU sets the port's")
+	}
+	var index *int
+	if s.configured() {
+		index = spec.GIDIndex
+	}
+	s.offer = Port{LinkLayer: port.LinkLayer, Global: port.GRHRequired || index != nil, MTUBytes: cmp.Or(spec.MTUBytes, port.ActiveMTU)}
+	s.offer.GIDs, err = offerGIDs(name, port, index, s.options.LocalAddr)
+	return err
+}
+
+// Port returns this end's offer, for the other's [Side.Setup].
+func (s *Side) Port() Port { return s.offer }
+
+// Setup settles the path to the other end's port, makes this end's buffers and
+// queues, and returns their description for the other's [Side.Connect].
+func (s *Side) Setup(peer Port) (Endpoint, error) {
+	if s.pd != nil {
+		return Endpoint{}, errors.New("the side is set up already")
+	}
+	if err := s.offer.checkPeer(peer); err != nil {
+		return Endpoint{}, err
+	}
+	if err := s.chooseRoute(peer); err != nil {
+		return Endpoint{}, err
+	}
+	if err := s.allocate(); err != nil {
+		if _, ok := errors.AsType[*dev.MemlockError](err); ok {
+			err = fmt.Errorf("%w; in all, this end of the benchmark pins up to %s", err,
+				units.RoundSize(int(Estimate(s.spec, s.options.Role).MemoryBytes)))
+		}
+		return Endpoint{}, err
+	}
+	var endpoint Endpoint
+	for _, t := range s.threads {
+		for _, f := range t.flows {
+			own, buffer := f.endpoint, s.target.remote(f.target)
+			endpoint.LID, endpoint.GID, endpoint.Global, endpoint.Reads = own.LID, own.GID, own.Global, own.Reads
+			endpoint.QPs = append(endpoint.QPs, QPEndpoint{QPN: own.QPN, PSN: own.PSN, DCKey: own.DCKey, RKey: buffer.Key, Address: buffer.Addr})
+		}
+	}
+	return endpoint, nil
+}
+
+func (s *Side) chooseRoute(peer Port) (err error) {
+	spec := s.spec
+	s.route = dev.Route{
+		Port: spec.IBPort, MTU: min(s.offer.MTUBytes, peer.MTUBytes),
+		SL: spec.ServiceLevel, TrafficClass: spec.TrafficClass, FlowLabel: spec.FlowLabel,
+	}
+	if spec.Connection == result.ConnectionUD && spec.SizeBytes > s.route.MTU {
+		return failure.Inputf("a datagram of %s does not fit the path's MTU of %d bytes", units.FormatSize(spec.SizeBytes), s.route.MTU).
+			WithHint("lower --size, or use --connection rc")
+	}
+	s.gidType = dev.GIDUnknown
+	if !s.offer.Global && !peer.Global || len(s.offer.GIDs) == 0 {
+		return nil
+	}
+	own, reason := s.offer.GIDs[0], "the best of the port's GIDs"
+	if len(peer.GIDs) > 0 {
+		var other GIDOffer
+		if s.options.Role == Client {
+			own, other, err = pairGIDs(s.offer.GIDs, peer.GIDs)
+		} else {
+			other, own, err = pairGIDs(peer.GIDs, s.offer.GIDs)
+		}
+		reason = fmt.Sprintf("the best match for the peer's %s", other.GID.Addr())
+	}
+	switch {
+	case s.configured() && spec.GIDIndex != nil:
+		reason = "set by --gid-index"
+	case own.Type == dev.GIDInfiniBand:
+		reason = "the port's first GID"
+	case own.Routed:
+		reason = "the address on the route to the peer"
+	}
+	s.route.GIDIndex, s.gidType = &own.Index, own.Type
+	s.gid = &result.GID{Index: own.Index, Address: own.GID.String(), Type: string(own.Type), Netdev: own.Netdev, Reason: reason}
+	return err
+}
+
+// Connect joins this end's queues to the other's.
+func (s *Side) Connect(peer Endpoint) error {
+	switch flows := s.spec.Threads * s.spec.QPs; {
+	case len(s.threads) != s.spec.Threads || s.connected:
+		return errors.New("a side connects once, after it is set up")
+	case len(peer.QPs) != flows:
+		return failure.Errorf("the other end has %d QPs and this one %d", len(peer.QPs), flows)
+	}
+	remote := dev.Endpoint{
+		LinkLayer: s.port.LinkLayer, LID: peer.LID, GID: peer.GID, GIDType: s.gidType, Global: peer.Global,
+		MTU: s.route.MTU, Reads: peer.Reads, QKey: dev.DefaultQKey,
+	}
+	for i, t := range s.threads {
+		if err := t.connect(remote, peer.QPs[i*s.spec.QPs:]); err != nil {
+			return err
+		}
+	}
+	s.connected = true
+	return nil
+}
+
+// Close frees all that the side took. The other end must have finished its run,
+// or it will see its last messages fail.
+func (s *Side) Close() error { return s.device.Close() }

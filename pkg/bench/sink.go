@@ -1,0 +1,88 @@
+//go:build linux
+
+package bench
+
+import (
+	"time"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
+	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+)
+
+// datagramLinger is how long datagrams may still arrive after their sender has finished.
+const datagramLinger = 20 * time.Millisecond
+
+// An ending tells a task that only reacts when its phase is over: once it has had
+// as many messages as the other end says that it sent. perftest does not say, and
+// is followed by the same count or duration.
+type ending struct {
+	of       *thread
+	phase    phase
+	deadline uint64
+	// had is the count of messages when deadline was last put off.
+	had uint64
+}
+
+func newEnding(t *thread, p phase) ending { return ending{of: t, phase: p, deadline: never} }
+
+func (e *ending) over(w *worker, had, now uint64) bool {
+	t := e.of
+	if t.spec.Perftest {
+		if e.phase.count == 0 && e.deadline == never && had > 0 {
+			e.deadline = now + w.ticks(e.phase.duration)
+		}
+		return had >= e.phase.messages(len(t.flows)) || now >= e.deadline
+	}
+	sent := t.peerSent.Load()
+	if t.spec.Connection == result.ConnectionUD && sent != never && (e.deadline == never || had != e.had) {
+		e.deadline, e.had = now+w.ticks(datagramLinger), had
+	}
+	return had >= sent || now >= e.deadline
+}
+
+// sink takes messages as fast as they come, and posts their receives again.
+type sink struct {
+	ending
+	inbox *inbox
+	// meter is nil if the thread also sends, and so measures that.
+	meter *meter
+	base  uint64
+}
+
+func (s *sink) begin(_ *worker, p phase) {
+	s.ending = newEnding(s.inbox.thread, p)
+	s.base = s.inbox.arrived
+}
+
+func (s *sink) awaited() string { return "the other end's messages" }
+
+func (s *sink) step(w *worker) (status, error) {
+	// rounds bounds a step, in polls.
+	const rounds = 64
+	outcome := waiting
+	for range rounds {
+		_, err := s.inbox.poll(w.spins)
+		empty := len(s.inbox.pending) == 0
+		if err == nil {
+			err = s.inbox.settle()
+		}
+		if err != nil {
+			return outcome, err
+		}
+		if empty {
+			break
+		}
+		if outcome == waiting && s.meter != nil && s.meter.began == 0 {
+			s.meter.began = mmio.Cycles()
+		}
+		outcome = moved
+	}
+	now, had := mmio.Cycles(), s.inbox.arrived-s.base
+	if s.of.received = had; outcome == moved && s.meter != nil {
+		s.meter.messages, s.meter.ended = had, now
+	}
+	if s.over(w, had, now) {
+		return finished, nil
+	}
+	return outcome, nil
+}
