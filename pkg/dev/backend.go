@@ -2,15 +2,16 @@ package dev
 
 import (
 	"github.com/mlx5ctl/mlx5ctl/internal/driver"
+	"github.com/mlx5ctl/mlx5ctl/internal/driver/simdriver"
 	"github.com/mlx5ctl/mlx5ctl/internal/driver/uverbs"
-	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/internal/sim"
 	"github.com/mlx5ctl/mlx5ctl/internal/snapshot"
 	"github.com/mlx5ctl/mlx5ctl/internal/sysfs"
 )
 
 func openBackend(options HostOptions) (driver.Host, error) {
-	if options.Sim != nil {
-		return nil, failure.Unavailablef("this build has no software adapter")
+	if o := options.Sim; o != nil {
+		return simdriver.NewHost(simdriver.Config{Profile: o.Profile, Adapters: o.Adapters, Faults: o.Faults})
 	}
 	if options.Sysfs == "" {
 		return uverbs.NewHost(sysfs.Dir("/sys")), nil
@@ -23,7 +24,7 @@ func openBackend(options HostOptions) (driver.Host, error) {
 }
 
 // SimProfiles lists the kinds of software adapter, the default first.
-func SimProfiles() []string { return []string{"cx7-ib", "cx6-roce", "cx4-vf"} }
+func SimProfiles() []string { return sim.ProfileNames() }
 
 // SimFaults lists the faults that can be injected into a software adapter.
-func SimFaults() []string { return nil }
+func SimFaults() []string { return sim.FaultNames() }

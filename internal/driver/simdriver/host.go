@@ -1,0 +1,98 @@
+//go:build linux
+
+// Package simdriver is the back end for the software adapter. It plays the
+// kernel's part: every object is a firmware command from package devx, sent
+// with uid 0 for a verbs object and with the context's uid for a DevX one.
+package simdriver
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/driver"
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+	"github.com/mlx5ctl/mlx5ctl/internal/sim"
+	"github.com/mlx5ctl/mlx5ctl/internal/sysfs"
+)
+
+// Config describes a fabric, as a user would. The zero value is the default one.
+type Config struct {
+	Profile  string
+	Adapters int
+	Faults   []string
+	// PageSize is the system page that UARs are packed into; 0 means this host's.
+	PageSize int
+}
+
+// A Host is a fabric of software adapters.
+type Host struct {
+	runner      *runner
+	adapters    []*adapter
+	tree        sysfs.Tree
+	uarsPerPage int
+}
+
+// NewHost makes a fabric, and starts the goroutine that [Host.Close] stops.
+func NewHost(config Config) (*Host, error) {
+	profile, err := sim.ParseProfile(config.Profile)
+	if err != nil {
+		return nil, driver.Errorf(driver.CodeInvalid, "%w", err)
+	}
+	model := sim.Config{Profile: profile, Adapters: config.Adapters}
+	for _, text := range config.Faults {
+		fault, err := sim.ParseFault(text)
+		if err != nil {
+			return nil, driver.Errorf(driver.CodeInvalid, "%w", err)
+		}
+		model.Faults = append(model.Faults, fault)
+	}
+	fabric, err := sim.NewFabric(model)
+	if err != nil {
+		return nil, driver.Errorf(driver.CodeInvalid, "%w", err)
+	}
+	h := &Host{runner: newRunner(fabric), uarsPerPage: cmp.Or(config.PageSize, os.Getpagesize()) / prm.UARSize}
+	for index, model := range fabric.Adapters() {
+		a, err := newAdapter(model, index)
+		if err != nil {
+			return nil, err
+		}
+		h.adapters = append(h.adapters, a)
+		h.describe(a)
+	}
+	go h.runner.watch()
+	return h, nil
+}
+
+// Sysfs returns a tree like the one that Linux would make, with live counters.
+func (h *Host) Sysfs() fs.FS { return &h.tree }
+
+// Simulated returns true.
+func (h *Host) Simulated() bool { return true }
+
+// Path returns [driver.PathDirect].
+func (h *Host) Path() driver.Path { return driver.PathDirect }
+
+// Open makes a context on an adapter.
+func (h *Host) Open(request driver.OpenRequest) (driver.Device, error) {
+	for _, a := range h.adapters {
+		if a.model.Name == request.Name {
+			return h.openDevice(a, request.UAR)
+		}
+	}
+	return nil, driver.Errorf(driver.CodeNoDevice, "there is no software adapter %q", request.Name)
+}
+
+// Inspect calls look with the adapters at rest, after the work already rung for.
+// It is how a test reads the model's counters or pulls a cable.
+func (h *Host) Inspect(look func(adapters []*sim.Adapter)) {
+	h.runner.lock()
+	defer h.runner.unlock()
+	look(h.runner.fabric.Adapters())
+}
+
+// Close stops the fabric.
+func (h *Host) Close() error {
+	h.runner.stop()
+	return nil
+}
