@@ -14,6 +14,7 @@ func adapterCommands(a *app) []*cobra.Command {
 		// doctor, counters, snapshot
 
 		// proxy, fleet
+		newProxyCommand(a),
 
 		// sim
 	}

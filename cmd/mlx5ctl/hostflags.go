@@ -17,13 +17,21 @@ import (
 type hostFlags struct {
 	flags   *pflag.FlagSet
 	sysfs   string
+	proxy   string
 	profile string
 	count   int
 	faults  []string
 }
 
-// addHostFlags gives cmd --sim, --sim-adapters, --sim-fault and --sysfs.
+// addHostFlags gives cmd --proxy, and the flags of [addLocalHostFlags].
 func addHostFlags(cmd *cobra.Command) *hostFlags {
+	h := addLocalHostFlags(cmd)
+	h.flags.StringVar(&h.proxy, "proxy", "", "use the adapters of the daemon at `SOCKET`")
+	return h
+}
+
+// addLocalHostFlags gives cmd --sim, --sim-adapters, --sim-fault and --sysfs.
+func addLocalHostFlags(cmd *cobra.Command) *hostFlags {
 	h := &hostFlags{flags: cmd.Flags()}
 	profiles, faults := dev.SimProfiles(), dev.SimFaults()
 	h.flags.StringVar(&h.profile, "sim", "", "use software adapters of a `PROFILE`: "+strings.Join(profiles, ", "))
@@ -39,7 +47,10 @@ func addHostFlags(cmd *cobra.Command) *hostFlags {
 // options checks the flags against each other. Args are the command's own,
 // among which "--sim PROFILE" would have left a profile's name.
 func (h *hostFlags) options(args ...string) (dev.HostOptions, error) {
-	options := dev.HostOptions{Sysfs: h.sysfs}
+	options := dev.HostOptions{Sysfs: h.sysfs, Proxy: h.proxy}
+	if h.flags.Changed("proxy") && h.proxy == "" {
+		return options, failure.Inputf("--proxy is empty").WithHint("give it the path of the daemon's socket")
+	}
 	if h.flags.Changed("sysfs") && h.sysfs == "" {
 		return options, failure.Inputf("--sysfs is empty").WithHint("give it a directory or a snapshot")
 	}

@@ -101,7 +101,7 @@ func (f *Flags) registerMLX5(set *pflag.FlagSet) {
 	choice(set, &s.SRQ, "srq", "", "receive through a shared queue", result.SRQList, result.SRQCyclic, result.SRQListMP, result.SRQCyclicMP)
 	choice(set, &s.Memory, "memory", "", "where the buffers lie", result.MemoryHost, result.MemoryDevice)
 	choice(set, &s.Key, "key", "", "memory key that traffic goes through", result.KeyDirect, result.KeyKSM, result.KeyList, result.KeyInterleaved)
-	set.BoolVar(&s.Relay, "relay", false, "have the proxy ring the doorbells")
+	set.BoolVar(&s.Relay, "relay", false, "have a thread near the adapter ring the doorbells")
 }
 
 // ChoicesAnnotation is the annotation that lists the values of a flag that takes one of a few.

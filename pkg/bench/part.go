@@ -80,7 +80,7 @@ func (t *tally) part(partial bool) Part {
 	measurement := t.measurement()
 	measurement.Environment.Local = s.describe(t.crew)
 	r := result.New(spec, measurement)
-	r.Path, r.Objects, r.MMIO = result.Path(s.host.Path()), s.objects(), result.MMIO(s.domain.MMIO().String())
+	r.Path, r.Objects, r.MMIO = result.Path(s.device.Path()), s.objects(), result.MMIO(s.domain.MMIO().String())
 	r.Partial, r.Verified, r.Unmeasured = partial, spec.Verify && !partial, t.unmeasured
 	for i, m := range t.meters {
 		r.Lost += m.lost

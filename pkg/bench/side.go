@@ -70,11 +70,8 @@ func Open(host *dev.Host, spec result.Spec, options SideOptions) (*Side, error) 
 			return nil, err
 		}
 	}
-	if spec.Relay && host.Path() != dev.PathRelay {
-		return nil, failure.Inputf("the benchmark asks for a relay, and these adapters have none").WithHint("leave out --relay")
-	}
 	var err error
-	if s.device, err = host.Open(name, dev.DeviceOptions{UAR: dev.UARInterface(spec.UAR)}); err != nil {
+	if s.device, err = host.Open(name, dev.DeviceOptions{UAR: dev.UARInterface(spec.UAR), Relay: spec.Relay}); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(s.checkFeatures(), s.makeOffer()); err != nil {

@@ -11,6 +11,9 @@ import (
 // DeviceOptions says how an adapter is opened.
 type DeviceOptions struct {
 	UAR UARInterface
+	// Relay has a thread on the adapter's NUMA node ring the doorbells, for a
+	// caller on another socket. The thread spins while there is traffic.
+	Relay bool
 }
 
 // A Device is an open context on an adapter, and owns everything made on it.
@@ -19,6 +22,7 @@ type Device struct {
 	host    *Host
 	info    DeviceInfo
 	backend driver.Device
+	path    Path
 	facts   driver.Info
 	caps    Caps
 	// general is the firmware's page of general capabilities, or nil.
@@ -47,6 +51,9 @@ func (d *Device) Name() string { return d.info.Name }
 
 // Info returns what sysfs said of the adapter when it was opened.
 func (d *Device) Info() DeviceInfo { return d.info }
+
+// Path returns who rings the context's doorbells.
+func (d *Device) Path() Path { return d.path }
 
 // Caps returns the adapter's capabilities and limits.
 func (d *Device) Caps() Caps { return d.caps }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/driver"
+	"github.com/mlx5ctl/mlx5ctl/internal/driver/relay"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
 )
 
@@ -17,6 +18,9 @@ type HostOptions struct {
 	Sysfs string
 	// Sim, if not nil, replaces the machine's adapters with software ones.
 	Sim *SimOptions
+	// Proxy is the socket of a daemon, started by [Host.Lend], whose adapters are
+	// used in place of the machine's. It excludes the other options.
+	Proxy string
 }
 
 // SimOptions describes a fabric of software adapters named sim0, sim1 and so on.
@@ -44,6 +48,7 @@ const (
 // A Host is a set of adapters. It is safe for concurrent use.
 type Host struct {
 	backend driver.Host
+	relayed *relay.Host // the same adapters, for [DeviceOptions.Relay]
 
 	mu      sync.Mutex
 	devices []*Device
@@ -56,11 +61,15 @@ func OpenHost(options HostOptions) (*Host, error) {
 		return nil, failure.Inputf("software adapters have a sysfs tree of their own, and cannot use %s", options.Sysfs).
 			WithHint("give either --sim or --sysfs")
 	}
-	backend, err := openBackend(options)
+	open := openBackend
+	if options.Proxy != "" {
+		open = openProxy
+	}
+	backend, err := open(options)
 	if err != nil {
 		return nil, publicError(err)
 	}
-	return &Host{backend: backend}, nil
+	return &Host{backend: backend, relayed: relay.NewHost(backend)}, nil
 }
 
 // Sysfs returns the tree that describes the host's adapters, rooted like /sys.
@@ -69,7 +78,7 @@ func (h *Host) Sysfs() fs.FS { return h.backend.Sysfs() }
 // Simulated reports whether the adapters are software.
 func (h *Host) Simulated() bool { return h.backend.Simulated() }
 
-// Path returns who rings the adapters' doorbells.
+// Path returns who rings the adapters' doorbells, unless a device asks for a relay.
 func (h *Host) Path() Path { return Path(h.backend.Path()) }
 
 // Devices lists the host's mlx5 adapters, without opening them.
@@ -94,11 +103,20 @@ func (h *Host) Open(name string, options DeviceOptions) (*Device, error) {
 	if h.closed {
 		return nil, closedError("the host")
 	}
-	backend, err := h.backend.Open(driver.OpenRequest{Name: info.Name, UAR: uar})
+	via := h.backend
+	if options.Relay {
+		if h.Path() == PathProxy {
+			return nil, failure.Inputf("a proxy's daemon rings the doorbells already, so there is nothing to relay").
+				WithHint("give either --proxy or --relay")
+		}
+		via = h.relayed
+	}
+	backend, err := via.Open(driver.OpenRequest{Name: info.Name, UAR: uar})
 	if err != nil {
 		return nil, publicError(err)
 	}
 	device := newDevice(h, info, backend)
+	device.path = Path(via.Path())
 	h.devices = append(h.devices, device)
 	return device, nil
 }
@@ -116,7 +134,7 @@ func (h *Host) Close() error {
 	for _, device := range slices.Backward(devices) {
 		errs = append(errs, device.Close())
 	}
-	return errors.Join(append(errs, publicError(h.backend.Close()))...)
+	return errors.Join(append(errs, publicError(h.relayed.Close()))...)
 }
 
 func (h *Host) forget(device *Device) {

@@ -177,7 +177,7 @@ type Spec struct {
 	SRQ      SRQ     `json:"srq,omitempty"`
 	Memory   Memory  `json:"memory,omitempty"`
 	Key      KeyKind `json:"key,omitempty"`
-	// Relay has a proxy ring the doorbells on this process's behalf.
+	// Relay has a thread on the adapter's NUMA node ring the doorbells.
 	Relay bool `json:"relay,omitempty"`
 
 	// AtomicType is empty unless Op is OpAtomic.

@@ -1,0 +1,199 @@
+//go:build linux
+
+package proxy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/driver"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
+)
+
+// served is one request as the daemon performs it.
+type served struct {
+	*lentContext // nil for a method that needs none
+	session      *session
+	ctx          context.Context
+	id           contextID
+	file         int // to go with the reply
+}
+
+type handler struct {
+	name               string
+	waits, contextFree bool
+	run                func(*served, json.RawMessage) (any, error)
+}
+
+func on[In, Out any](m method[In, Out], run func(*served, In) (Out, error)) handler {
+	return handler{name: string(m), run: func(c *served, body json.RawMessage) (any, error) {
+		var in In
+		if err := json.Unmarshal(body, &in); err != nil {
+			return nil, driver.Errorf(driver.CodeInvalid, "a malformed %s request: %.200v", m, err)
+		}
+		return run(c, in)
+	}}
+}
+
+// onCreate handles a method that makes an object which costs only itself.
+func onCreate[In, Out any](m method[In, Out], create func(driver.Device, In) (Out, error), handle func(Out) driver.Handle) handler {
+	return on(m, func(c *served, in In) (out Out, err error) {
+		if err := vet(in); err != nil {
+			return out, err
+		}
+		err = c.lend(cost{}, func(*loan) (_ driver.Handle, err error) {
+			out, err = create(c.device, in)
+			return handle(out), err
+		})
+		return out, err
+	})
+}
+
+func onWait[In, Event any](m method[In, *Event], wait func(*served, In) (Event, error)) handler {
+	h := on(m, func(c *served, in In) (*Event, error) {
+		event, err := wait(c, in)
+		if errors.Is(err, context.Canceled) {
+			return nil, nil
+		}
+		return &event, err
+	})
+	h.waits = true
+	return h
+}
+
+func contextFree(h handler) handler {
+	h.contextFree = true
+	return h
+}
+
+// handlers is all that a client can ask for. No method takes a firmware command.
+var handlers = byName(
+	contextFree(on(readSysfs, func(c *served, in sysfsRequest) (sysfsReply, error) {
+		return serveSysfs(c.session.daemon.host.Sysfs(), in)
+	})),
+	contextFree(on(openContext, (*served).openContext)),
+	on(closeContext, (*served).closeContext),
+	on(queryPort, func(c *served, port uint8) (driver.Port, error) { return c.device.QueryPort(port) }),
+	on(queryCapabilities, func(c *served, page driver.CapabilityPage) ([]byte, error) { return c.device.QueryCapabilities(page) }),
+	on(allocMemory, (*served).allocMemory),
+	on(allocUAR, (*served).allocUAR),
+	on(registerMR, (*served).registerMR),
+	on(createIndirectKey, (*served).createIndirectKey),
+	on(createKSMKey, (*served).createKSMKey),
+	onCreate(allocPD, func(d driver.Device, _ none) (driver.PD, error) { return d.AllocPD() },
+		func(pd driver.PD) driver.Handle { return driver.Handle(pd) }),
+	onCreate(createChannel, driver.Device.CreateChannel, func(c driver.Channel) driver.Handle { return driver.Handle(c) }),
+	onCreate(createCQ, driver.Device.CreateCQ, func(r driver.CQReply) driver.Handle { return driver.Handle(r.Handle) }),
+	onCreate(createSRQ, driver.Device.CreateSRQ, func(r driver.SRQReply) driver.Handle { return driver.Handle(r.Handle) }),
+	onCreate(createQP, driver.Device.CreateQP, func(r driver.QPReply) driver.Handle { return driver.Handle(r.Handle) }),
+	onCreate(createDCT, driver.Device.CreateDCT, func(r driver.DCTReply) driver.Handle { return driver.Handle(r.Handle) }),
+	on(modifyQP, func(c *served, in qpTransition) (none, error) {
+		if err := vet(in); err != nil {
+			return none{}, err
+		}
+		return none{}, c.device.ModifyQP(in.QP, in.Transition)
+	}),
+	on(queryQP, func(c *served, qp driver.QP) (driver.QPState, error) { return c.device.QueryQP(qp) }),
+	on(resolveMAC, func(c *served, in neighbour) (driver.MAC, error) { return c.device.ResolveMAC(in.PD, in.Address) }),
+	on(destroy, func(c *served, handle driver.Handle) (none, error) { return none{}, c.destroy(handle) }),
+	onWait(nextCompletionEvent, func(c *served, channel driver.Channel) (dataplane.CQN, error) {
+		return c.device.NextCompletionEvent(c.ctx, channel)
+	}),
+	onWait(nextAsyncEvent, func(c *served, _ none) (driver.Event, error) { return c.device.NextAsyncEvent(c.ctx) }),
+)
+
+func byName(list ...handler) map[string]handler {
+	named := map[string]handler{}
+	for _, h := range list {
+		named[h.name] = h
+	}
+	return named
+}
+
+func (c *served) openContext(in driver.OpenRequest) (opened, error) {
+	s := c.session
+	if err := s.quota.charge(contextCost); err != nil {
+		return opened{}, err
+	}
+	device, err := s.daemon.host.OpenRelayed(in)
+	if err != nil {
+		s.quota.refund(contextCost)
+		return opened{}, err
+	}
+	s.lastContext++
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.contexts[s.lastContext] = &lentContext{device: device, quota: &s.quota, loans: map[driver.Handle]loan{}, keys: map[dataplane.LKey]bool{}}
+	return opened{Context: s.lastContext, Info: device.Info()}, nil
+}
+
+func (c *served) closeContext(none) (none, error) {
+	c.session.mu.Lock()
+	delete(c.session.contexts, c.id)
+	c.session.mu.Unlock()
+	return none{}, c.close()
+}
+
+func (c *served) allocMemory(in driver.MemoryRequest) (out sharedMemory, err error) {
+	if err := vet(in); err != nil {
+		return out, err
+	}
+	err = c.lend(cost{allocated: pagedSize(in), mappings: 1}, func(l *loan) (_ driver.Handle, err error) {
+		if l.memory, c.file, err = createShared(in); err == nil {
+			out.Handle, err = c.device.AdoptMemory(l.memory)
+		}
+		return driver.Handle(out.Handle), err
+	})
+	return out, err
+}
+
+func (c *served) allocUAR(kind driver.UARKind) (out sharedUARs, err error) {
+	request := driver.MemoryRequest{Size: c.device.SoftPageSize(), Node: driver.AnyNode}
+	err = c.lend(cost{uarPages: 1, mappings: 2}, func(l *loan) (_ driver.Handle, err error) {
+		if l.memory, c.file, err = createShared(request); err != nil {
+			return 0, err
+		}
+		page, err := c.device.AllocUARIn(kind, l.memory)
+		out.Handle = page.Handle
+		for _, uar := range page.UARs {
+			out.IDs, out.RegisterSize = append(out.IDs, uar.ID), uar.RegisterSize
+		}
+		return driver.Handle(page.Handle), err
+	})
+	return out, err
+}
+
+// lendKey makes a key, and notes that it is this context's.
+func lendKey[In any](c *served, price cost, create func(In) (driver.KeyReply, error), in In) (out driver.KeyReply, err error) {
+	if err := vet(in); err != nil {
+		return out, err
+	}
+	err = c.lend(price, func(l *loan) (_ driver.Handle, err error) {
+		if out, err = create(in); err == nil {
+			l.key, c.keys[out.LKey] = out.LKey, true
+		}
+		return driver.Handle(out.Handle), err
+	})
+	return out, err
+}
+
+func (c *served) registerMR(in driver.MRRequest) (driver.KeyReply, error) {
+	return lendKey(c, cost{registered: in.Span.Length}, c.device.RegisterMR, in)
+}
+
+// The entries of a key take the adapter's share of host memory.
+const keyEntrySize = 16
+
+func (c *served) createIndirectKey(in driver.IndirectKeyRequest) (driver.KeyReply, error) {
+	return lendKey(c, cost{allocated: in.MaxEntries * keyEntrySize}, c.device.CreateIndirectKey, in)
+}
+
+func (c *served) createKSMKey(in driver.KSMKeyRequest) (driver.KeyReply, error) {
+	for _, entry := range in.Entries {
+		if !c.keys[entry.Key] {
+			return driver.KeyReply{}, driver.Errorf(driver.CodeInvalid, "key %#x is not one of this context's", uint32(entry.Key))
+		}
+	}
+	return lendKey(c, cost{allocated: len(in.Entries) * keyEntrySize}, c.device.CreateKSMKey, in)
+}

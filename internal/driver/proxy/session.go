@@ -1,0 +1,169 @@
+//go:build linux
+
+package proxy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/driver"
+)
+
+const (
+	// maxCalls bounds a client's requests in progress, most of which are waits for events.
+	maxCalls = 1024
+	// maxQueuedBytes bounds their total size.
+	maxQueuedBytes = 4 * maxRequestSize
+	helloPatience  = 5 * time.Second
+)
+
+// A session is the daemon's side of one client.
+type session struct {
+	daemon *Daemon
+	name   string
+	wire   wire
+
+	// working is held by every call but the waits, and guards quota, lastContext
+	// and what the contexts have lent.
+	working     sync.Mutex
+	quota       quota
+	lastContext contextID
+
+	// mu is held only briefly, so that a wake-up never waits for a slow call.
+	mu          sync.Mutex
+	contexts    map[contextID]*lentContext
+	calls       map[uint64]context.CancelFunc
+	queuedBytes int
+}
+
+func newSession(d *Daemon, conn *net.UnixConn) *session {
+	return &session{
+		daemon: d, wire: wire{conn: conn}, quota: quota{daemon: d},
+		contexts: map[contextID]*lentContext{}, calls: map[uint64]context.CancelFunc{},
+	}
+}
+
+func (s *session) greet() error {
+	var first request
+	var theirs hello
+	if _, err := s.wire.receive(&first, maxRequestSize, time.Now().Add(helloPatience), nil); err != nil {
+		return fmt.Errorf("no greeting: %w", err)
+	}
+	if first.Method != string(greet) || json.Unmarshal(first.Body, &theirs) != nil || theirs.Version != protocolVersion {
+		return driver.Errorf(driver.CodeNotSupported, "the proxy daemon speaks version %d of its protocol, not %d", protocolVersion, theirs.Version).
+			WithHint("run the same release of mlx5ctl on both sides")
+	}
+	return s.answer(first.ID, hello{Version: protocolVersion, Simulated: s.daemon.host.Simulated()}, noFile, nil)
+}
+
+// run serves the client until it goes, frees what it held, and says how it ended.
+func (s *session) run() string {
+	ctx, cancel := context.WithCancel(s.daemon.stopping)
+	var calls sync.WaitGroup
+	var err error
+	for err == nil {
+		var r request
+		if _, err = s.wire.receive(&r, maxRequestSize, time.Time{}, nil); err == nil {
+			err = s.take(ctx, r, &calls)
+		}
+	}
+	cancel()
+	_ = s.wire.conn.Close() // so that no reply waits on it
+	calls.Wait()
+
+	ending := "left"
+	if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) && !errors.Is(err, syscall.ECONNRESET) {
+		ending = fmt.Sprintf("dropped: %v", err)
+	}
+	if held := s.quota.used.objects; held > 0 {
+		ending += fmt.Sprintf("; freed its %d objects", held)
+	}
+	for _, lent := range s.contexts {
+		if err := lent.close(); err != nil {
+			ending += fmt.Sprintf("; %v", err)
+		}
+	}
+	return ending
+}
+
+// take starts one request. An error ends the session.
+func (s *session) take(ctx context.Context, r request, calls *sync.WaitGroup) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cancel := s.calls[r.ID]
+	switch {
+	case r.Method == wakeMethod:
+		if lent := s.contexts[r.Context]; lent != nil {
+			lent.device.Wake()
+		}
+		return nil
+	case r.Method == cancelMethod:
+		if cancel != nil {
+			cancel()
+		}
+		return nil
+	case cancel != nil:
+		return fmt.Errorf("request %d is already in progress", r.ID)
+	case len(s.calls) == maxCalls || s.queuedBytes+len(r.Body) > maxQueuedBytes:
+		return fmt.Errorf("more than %d requests or %d bytes in progress", maxCalls, maxQueuedBytes)
+	}
+	ctx, s.calls[r.ID] = context.WithCancel(ctx)
+	s.queuedBytes += len(r.Body)
+	calls.Go(func() {
+		defer s.finish(r)
+		if s.perform(ctx, r) != nil {
+			_ = s.wire.conn.Close() // a client that takes no replies is dropped
+		}
+	})
+	return nil
+}
+
+func (s *session) finish(r request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls[r.ID]()
+	delete(s.calls, r.ID)
+	s.queuedBytes -= len(r.Body)
+}
+
+// perform answers a request, and fails only if the answer cannot be sent.
+func (s *session) perform(ctx context.Context, r request) error {
+	h, known := handlers[r.Method]
+	if !known {
+		return s.answer(r.ID, nil, noFile, driver.Errorf(driver.CodeNotSupported, "the proxy daemon has no method %.40q", r.Method).
+			WithHint("run the same release of mlx5ctl on both sides"))
+	}
+	if !h.waits {
+		// Held over the answer too, so that a client has one large reply in memory at most.
+		s.working.Lock()
+		defer s.working.Unlock()
+	}
+	c := &served{session: s, ctx: ctx, id: r.Context, file: noFile}
+	s.mu.Lock()
+	c.lentContext = s.contexts[r.Context]
+	s.mu.Unlock()
+	if c.lentContext == nil && !h.contextFree {
+		return s.answer(r.ID, nil, noFile, driver.Errorf(driver.CodeClosed, "this client has no open context %d", r.Context))
+	}
+	out, err := h.run(c, r.Body)
+	defer closeFile(c.file)
+	return s.answer(r.ID, out, c.file, err)
+}
+
+func (s *session) answer(id uint64, out any, file int, err error) error {
+	var body []byte
+	if err == nil {
+		body, err = json.Marshal(out)
+	}
+	if err != nil {
+		return s.wire.send(reply{ID: id, Error: toWire(err)}, noFile)
+	}
+	return s.wire.send(reply{ID: id, Body: body}, file)
+}
