@@ -6,12 +6,16 @@ import "github.com/spf13/cobra"
 func adapterCommands(a *app) []*cobra.Command {
 	return []*cobra.Command{
 		// devices, bf
+		newDevicesCommand(a),
 		newBFCommand(a),
 
 		// bench, serve
 		newBenchCommand(a),
 
 		// doctor, counters, snapshot
+		newDoctorCommand(a),
+		newCountersCommand(a),
+		newSnapshotCommand(a),
 
 		// proxy, fleet
 		newProxyCommand(a),

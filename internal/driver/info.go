@@ -34,7 +34,13 @@ type Info struct {
 	TagMatching     bool // on RC
 	MinLogStrides   int  // of a striding RQ; 0 where verbs does not say
 	RelaxedOrdering bool // the kernel accepts [AccessRelaxedOrdering]
+
+	Attributes Attributes
 }
+
+// Attributes are the kernel's answers to a verbs query, for display alone, under
+// ibv_devinfo's names. A back end without a kernel has none.
+type Attributes map[string]uint64
 
 // CapabilityPage is the type of a QUERY_HCA_CAP page, before its shift into op_mod.
 type CapabilityPage uint16
@@ -68,6 +74,8 @@ type Port struct {
 	GRHRequired bool
 	// GIDs holds the table's entries that are in use, in order of index.
 	GIDs []GIDEntry
+
+	Attributes Attributes
 }
 
 // GIDType is the protocol of a GID, numbered as enum ib_uverbs_gid_type.

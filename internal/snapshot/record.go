@@ -21,13 +21,9 @@ type Recorder struct {
 // NewRecorder returns a Recorder that reads from source.
 func NewRecorder(source fs.FS) *Recorder { return &Recorder{trail: trail{source: source}} }
 
-// Later returns the Recorder for the second reading.
-func (r *Recorder) Later() *Recorder {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.later == nil {
-		r.later = NewRecorder(r.source)
-	}
+// Later starts the second reading, from source, and returns its Recorder.
+func (r *Recorder) Later(source fs.FS) *Recorder {
+	r.later = NewRecorder(source)
 	return r.later
 }
 

@@ -19,6 +19,12 @@ const MaxFileBytes = 4 << 20
 // it; pipes and device nodes in it are never read.
 type Dir string
 
+// IsKernels reports whether d is a mounted sysfs, whose counters move, and not a copy.
+func (d Dir) IsKernels() bool {
+	var about unix.Statfs_t
+	return unix.Statfs(string(d), &about) == nil && about.Type == unix.SYSFS_MAGIC
+}
+
 // open returns a descriptor for name. The kernel confines the walk where it has
 // openat2 (Linux 5.6) and no filter forbids that; otherwise [os.Root] does, more slowly.
 func (d Dir) open(name string, flags int) (int, error) {

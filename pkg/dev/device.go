@@ -2,6 +2,7 @@ package dev
 
 import (
 	"errors"
+	"maps"
 	"sync"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/driver"
@@ -57,6 +58,15 @@ func (d *Device) Path() Path { return d.path }
 
 // Caps returns the adapter's capabilities and limits.
 func (d *Device) Caps() Caps { return d.caps }
+
+// VerbsAttributes are the kernel's raw answers about an adapter or a port, under
+// the names that ibv_devinfo -v prints. They are for display; software adapters have none.
+type VerbsAttributes map[string]uint64
+
+// VerbsAttributes returns those of the adapter.
+func (d *Device) VerbsAttributes() VerbsAttributes {
+	return VerbsAttributes(maps.Clone(d.facts.Attributes))
+}
 
 // UARInterface returns the interface that the kernel granted.
 func (d *Device) UARInterface() UARInterface {

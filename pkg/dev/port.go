@@ -23,7 +23,8 @@ type Port struct {
 	// GRHRequired is whether every packet has a global route header, as on Ethernet.
 	GRHRequired bool `json:"grh_required"`
 	// GIDs holds the entries of the GID table that are in use.
-	GIDs []GIDEntry `json:"gids,omitempty"`
+	GIDs  []GIDEntry      `json:"gids,omitempty"`
+	Verbs VerbsAttributes `json:"verbs,omitempty"`
 }
 
 var (
@@ -48,7 +49,7 @@ func (d *Device) Port(number int) (Port, error) {
 	port := Port{
 		Number: number, State: cmp.Or(portStates[state.State], PortUnknown), LinkLayer: LinkInfiniBand,
 		ActiveMTU: state.ActiveMTU, MaxMTU: state.MaxMTU, MaxMessageSize: int(state.MaxMessageSize),
-		LID: state.LID, GRHRequired: state.GRHRequired || state.Ethernet,
+		LID: state.LID, GRHRequired: state.GRHRequired || state.Ethernet, Verbs: VerbsAttributes(state.Attributes),
 	}
 	if state.Ethernet {
 		port.LinkLayer, port.LID = LinkEthernet, 0

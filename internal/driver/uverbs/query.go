@@ -46,6 +46,7 @@ func (d *device) queryDevice() error {
 	info.Atomics = limits.AtomicCap != abi.AtomicNone
 	info.DeviceMemory = int(core.MaxDMSize)
 	info.TagMatching = core.TMCaps.MaxNumTags > 0 && core.TMCaps.Flags&abi.TMCapRndvRC != 0
+	info.Attributes = deviceAttributes(&core, &mlx5)
 	info.MinLogStrides = int(mlx5.StridingRQCaps.MinSingleWQELogNumOfStrides)
 	return nil
 }
@@ -78,6 +79,7 @@ func (d *device) queryPort(number uint8) (driver.Port, error) {
 		MaxMessageSize: attr.MaxMsgSz,
 		LID:            attr.LID,
 		GRHRequired:    attr.Flags&abi.PortGRHRequired != 0,
+		Attributes:     portAttributes(&attr),
 	}
 	// An address holds its GID index in 8 bits.
 	for index := range min(int(attr.GIDTblLen), math.MaxUint8+1) {

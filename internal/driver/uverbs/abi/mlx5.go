@@ -73,10 +73,18 @@ type MLX5StridingRQCaps struct { // C: struct mlx5_ib_striding_rq_caps
 
 // MLX5QueryDeviceResp is the driver's part of [QueryDeviceResp].
 type MLX5QueryDeviceResp struct { // C: struct mlx5_ib_query_device_resp
-	_              structs.HostLayout
-	_              [72]byte
-	StridingRQCaps MLX5StridingRQCaps // C: striding_rq_caps
-	_              [16]byte
+	_                structs.HostLayout
+	_                [8]byte
+	MaxTSO           uint32 // C: tso_caps.max_tso
+	_                [4]byte
+	RxHashFieldsMask uint64 // C: rss_caps.rx_hash_fields_mask
+	RxHashFunction   uint8  // C: rss_caps.rx_hash_function
+	_                [15]byte
+	QPRateLimitMin   uint32 // C: packet_pacing_caps.qp_rate_limit_min
+	QPRateLimitMax   uint32 // C: packet_pacing_caps.qp_rate_limit_max
+	_                [24]byte
+	StridingRQCaps   MLX5StridingRQCaps // C: striding_rq_caps
+	_                [16]byte
 }
 
 // MLX5AllocPDResp gives the adapter's number of a protection domain.

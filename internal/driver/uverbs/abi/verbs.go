@@ -44,69 +44,113 @@ type QueryDevice struct { // C: struct ib_uverbs_ex_query_device
 
 // DeviceAttr holds an adapter's limits.
 type DeviceAttr struct { // C: struct ib_uverbs_query_device_resp
-	_               structs.HostLayout
-	_               [8]byte
-	NodeGUID        [8]byte // C: node_guid
-	_               [8]byte
-	MaxMRSize       uint64 // C: max_mr_size
-	_               [20]byte
-	MaxQP           uint32 // C: max_qp
-	_               [8]byte
-	MaxSGE          uint32 // C: max_sge
-	_               [4]byte
-	MaxCQ           uint32 // C: max_cq
-	MaxCQE          uint32 // C: max_cqe
-	MaxMR           uint32 // C: max_mr
-	MaxPD           uint32 // C: max_pd
-	MaxQPRdAtom     uint32 // C: max_qp_rd_atom
-	_               [8]byte
-	MaxQPInitRdAtom uint32 // C: max_qp_init_rd_atom
-	_               [4]byte
-	AtomicCap       uint32 // C: atomic_cap
-	_               [44]byte
-	MaxSRQ          uint32 // C: max_srq
-	_               [4]byte
-	MaxSRQSGE       uint32 // C: max_srq_sge
-	_               [8]byte
+	_                     structs.HostLayout
+	_                     [8]byte
+	NodeGUID              [8]byte // C: node_guid
+	_                     [8]byte
+	MaxMRSize             uint64 // C: max_mr_size
+	PageSizeCap           uint64 // C: page_size_cap
+	VendorID              uint32 // C: vendor_id
+	VendorPartID          uint32 // C: vendor_part_id
+	HWVer                 uint32 // C: hw_ver
+	MaxQP                 uint32 // C: max_qp
+	MaxQPWR               uint32 // C: max_qp_wr
+	DeviceCapFlags        uint32 // C: device_cap_flags
+	MaxSGE                uint32 // C: max_sge
+	MaxSGERd              uint32 // C: max_sge_rd
+	MaxCQ                 uint32 // C: max_cq
+	MaxCQE                uint32 // C: max_cqe
+	MaxMR                 uint32 // C: max_mr
+	MaxPD                 uint32 // C: max_pd
+	MaxQPRdAtom           uint32 // C: max_qp_rd_atom
+	MaxEERdAtom           uint32 // C: max_ee_rd_atom
+	MaxResRdAtom          uint32 // C: max_res_rd_atom
+	MaxQPInitRdAtom       uint32 // C: max_qp_init_rd_atom
+	MaxEEInitRdAtom       uint32 // C: max_ee_init_rd_atom
+	AtomicCap             uint32 // C: atomic_cap
+	MaxEE                 uint32 // C: max_ee
+	MaxRDD                uint32 // C: max_rdd
+	MaxMW                 uint32 // C: max_mw
+	MaxRawIPv6QP          uint32 // C: max_raw_ipv6_qp
+	MaxRawEthyQP          uint32 // C: max_raw_ethy_qp
+	MaxMcastGrp           uint32 // C: max_mcast_grp
+	MaxMcastQPAttach      uint32 // C: max_mcast_qp_attach
+	MaxTotalMcastQPAttach uint32 // C: max_total_mcast_qp_attach
+	MaxAH                 uint32 // C: max_ah
+	_                     [8]byte
+	MaxSRQ                uint32 // C: max_srq
+	MaxSRQWR              uint32 // C: max_srq_wr
+	MaxSRQSGE             uint32 // C: max_srq_sge
+	MaxPkeys              uint16 // C: max_pkeys
+	LocalCAAckDelay       uint8  // C: local_ca_ack_delay
+	PhysPortCnt           uint8  // C: phys_port_cnt
+	_                     [4]byte
 }
 
 // TMCaps describes tag matching.
 type TMCaps struct { // C: struct ib_uverbs_tm_caps
-	_          structs.HostLayout
-	_          [4]byte
-	MaxNumTags uint32 // C: max_num_tags
-	Flags      uint32 // C: flags
-	_          [12]byte
+	_              structs.HostLayout
+	MaxRndvHdrSize uint32 // C: max_rndv_hdr_size
+	MaxNumTags     uint32 // C: max_num_tags
+	Flags          uint32 // C: flags
+	MaxOps         uint32 // C: max_ops
+	MaxSGE         uint32 // C: max_sge
+	_              [4]byte
 }
 
 // QueryDeviceResp describes an adapter.
 type QueryDeviceResp struct { // C: struct ib_uverbs_ex_query_device_resp
-	_         structs.HostLayout
-	Base      DeviceAttr // C: base
-	_         [80]byte
-	TMCaps    TMCaps // C: tm_caps
-	_         [8]byte
-	MaxDMSize uint64 // C: max_dm_size
-	_         [8]byte
+	_                          structs.HostLayout
+	Base                       DeviceAttr // C: base
+	_                          [8]byte
+	GeneralCaps                uint64 // C: odp_caps.general_caps
+	RCODPCaps                  uint32 // C: odp_caps.per_transport_caps.rc_odp_caps
+	UCODPCaps                  uint32 // C: odp_caps.per_transport_caps.uc_odp_caps
+	UDODPCaps                  uint32 // C: odp_caps.per_transport_caps.ud_odp_caps
+	_                          [4]byte
+	TimestampMask              uint64 // C: timestamp_mask
+	HCACoreClock               uint64 // C: hca_core_clock
+	DeviceCapFlagsEx           uint64 // C: device_cap_flags_ex
+	_                          [4]byte
+	MaxRWQIndirectionTables    uint32 // C: rss_caps.max_rwq_indirection_tables
+	MaxRWQIndirectionTableSize uint32 // C: rss_caps.max_rwq_indirection_table_size
+	_                          [4]byte
+	MaxWQTypeRQ                uint32 // C: max_wq_type_rq
+	RawPacketCaps              uint32 // C: raw_packet_caps
+	TMCaps                     TMCaps // C: tm_caps
+	MaxCQModerationCount       uint16 // C: cq_moderation_caps.max_cq_moderation_count
+	MaxCQModerationPeriod      uint16 // C: cq_moderation_caps.max_cq_moderation_period
+	_                          [4]byte
+	MaxDMSize                  uint64 // C: max_dm_size
+	XRCODPCaps                 uint32 // C: xrc_odp_caps
+	_                          [4]byte
 }
 
 // PortAttr describes a port.
 type PortAttr struct { // C: struct ib_uverbs_query_port_resp
-	_         structs.HostLayout
-	_         [4]byte
-	MaxMsgSz  uint32 // C: max_msg_sz
-	_         [8]byte
-	GIDTblLen uint32 // C: gid_tbl_len
-	_         [2]byte
-	LID       uint16 // C: lid
-	_         [2]byte
-	State     uint8 // C: state
-	MaxMTU    uint8 // C: max_mtu
-	ActiveMTU uint8 // C: active_mtu
-	_         [8]byte
-	LinkLayer uint8 // C: link_layer
-	Flags     uint8 // C: flags
-	_         [1]byte
+	_             structs.HostLayout
+	PortCapFlags  uint32 // C: port_cap_flags
+	MaxMsgSz      uint32 // C: max_msg_sz
+	BadPkeyCntr   uint32 // C: bad_pkey_cntr
+	QkeyViolCntr  uint32 // C: qkey_viol_cntr
+	GIDTblLen     uint32 // C: gid_tbl_len
+	PkeyTblLen    uint16 // C: pkey_tbl_len
+	LID           uint16 // C: lid
+	_             [2]byte
+	State         uint8 // C: state
+	MaxMTU        uint8 // C: max_mtu
+	ActiveMTU     uint8 // C: active_mtu
+	_             [1]byte
+	MaxVLNum      uint8 // C: max_vl_num
+	_             [1]byte
+	SubnetTimeout uint8 // C: subnet_timeout
+	InitTypeReply uint8 // C: init_type_reply
+	ActiveWidth   uint8 // C: active_width
+	ActiveSpeed   uint8 // C: active_speed
+	PhysState     uint8 // C: phys_state
+	LinkLayer     uint8 // C: link_layer
+	Flags         uint8 // C: flags
+	_             [1]byte
 }
 
 // QueryPortResp is the result of [MethodQueryPort].

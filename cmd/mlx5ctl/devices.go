@@ -1,0 +1,68 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/hostview"
+	"github.com/mlx5ctl/mlx5ctl/internal/machine"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
+)
+
+const devicesSchema = "mlx5ctl.devices/1"
+
+type devicesDocument struct {
+	Schema    string            `json:"schema"`
+	Simulated bool              `json:"simulated"`
+	Devices   []machine.Adapter `json:"devices"`
+}
+
+func newDevicesCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "devices [DEVICE]",
+		Short: "List adapters, or show everything about one",
+		Long: `List the mlx5 adapters, a row for each port. With DEVICE, which is an RDMA name,
+a network interface or a PCI address, show that one's identity, PCIe path,
+ports, GIDs, capabilities and limits. It needs no root.`,
+		Example: "  mlx5ctl devices\n  mlx5ctl devices mlx5_0\n  mlx5ctl devices --sim=cx6-roce sim0",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	hosts := addHostFlags(cmd)
+	verbose := cmd.Flags().BoolP("verbose", "v", false, "show every device in full, with all that ibv_devinfo -v shows")
+	addFormats(cmd, devicesSchema)
+	cmd.RunE = hosts.onMachine(func(_ *dev.Host, source *machine.Source, device string) error {
+		adapters, err := source.Adapters(device)
+		if err != nil {
+			return err
+		}
+		if a.format == formatJSON {
+			return a.printJSON(devicesDocument{devicesSchema, source.Simulated(), adapters})
+		}
+		if device == "" && !*verbose {
+			err = hostview.Devices(a.stdout, adapters)
+		} else {
+			err = hostview.Details(a.stdout, a.palette(), adapters, *verbose)
+		}
+		if err == nil && source.Simulated() {
+			_, err = fmt.Fprint(a.stdout, "\n", hostview.SimulatedNote)
+		}
+		return err
+	})
+	return cmd
+}
+
+// onMachine makes a command's RunE from a function of the host that the flags
+// choose, the machine that it is, and the command's one argument, if it has one.
+func (h *hostFlags) onMachine(run func(host *dev.Host, source *machine.Source, argument string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		host, err := h.open(args...)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = host.Close() }() // the answer stands whether or not this works
+		return run(host, machine.Of(host, h.sysfs != ""), append(args, "")[0])
+	}
+}

@@ -1,0 +1,37 @@
+//go:build linux
+
+package doctor
+
+const roleID = "role"
+
+// checks is every check, in the order of the report. Scripts name the ids, so they never change.
+var checks = []check{
+	{id: "driver", host: checkDriver},
+	{id: roleID, device: checkRole},
+	{id: "device-node", device: checkDeviceNode},
+	{id: "access", device: checkAccess},
+	{id: "memlock", host: once(checkMemlock)},
+	{id: "cgroup-rdma", device: checkCgroupRDMA},
+	{id: "link", port: checkLink},
+	{id: "subnet-manager", port: checkSubnetManager},
+	{id: "rate", port: checkRate},
+	{id: "firmware", device: checkFirmware},
+	{id: "pcie-link", device: checkPCIeLink},
+	{id: "pcie-bandwidth", device: checkPCIeBandwidth},
+	{id: "pcie-errors", device: checkPCIeErrors},
+	{id: "pcie-read-request", device: checkReadRequest},
+	{id: "acs", device: checkACS},
+	{id: "iommu", device: checkIOMMU},
+	{id: "numa", device: checkNUMA},
+	{id: "gid", port: checkGID},
+	{id: "mtu", port: checkMTU},
+	{id: "subnet", port: checkSubnet},
+	{id: "blueflame", device: checkBlueFlame},
+	{id: "cpu-governor", host: once(checkGovernor)},
+	{id: "cpu-quota", host: once(checkCPUQuota)},
+	{id: "cpu-clock", host: once(checkCPUClock)},
+	{id: "error-counters", port: checkErrorCounters},
+	{id: "stuck-counters", port: checkStuckCounters},
+	{id: "kernel-log", host: checkKernelLog},
+	{id: "loopback", port: checkLoopback},
+}
