@@ -18,6 +18,7 @@ func newRootCommand(a *app) *cobra.Command {
 	root.AddCommand(adapterCommands(a)...)
 	root.AddCommand(
 		newCompareCommand(a),
+		newDecodeCommand(a),
 		newReportCommand(a),
 		newVersionCommand(a),
 	)

@@ -11,6 +11,12 @@ import (
 	"github.com/mlx5ctl/mlx5ctl/pkg/decode"
 )
 
+// The file names of records that come from no file.
+const (
+	Stdin     = "-"
+	Arguments = "(arguments)"
+)
+
 // Record writes all that is known of r: the verdict, where to look, the causes
 // with their checks, and then the fields. The record may be untrusted.
 func Record(w io.Writer, r decode.Record, palette render.Palette) error {
@@ -56,9 +62,9 @@ func origin(r decode.Record) string {
 
 func place(r decode.Record) string {
 	switch {
-	case r.Line == 0:
+	case r.Line == 0 || r.File == Arguments:
 		return ""
-	case r.File == "" || r.File == "-":
+	case r.File == "" || r.File == Stdin:
 		return fmt.Sprint("line ", r.Line)
 	}
 	return fmt.Sprintf("%s:%d", r.File, r.Line)

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -116,7 +117,7 @@ func (r Record) Title() string {
 	case KindCQE:
 		return r.cqeTitle()
 	case KindWQE:
-		return "work request " + nameOrHex[prm.WQEOpcode](r.Opcode.Value)
+		return "work request for " + operationName(r.Opcode.Value)
 	case KindCommand:
 		return r.commandTitle()
 	case KindEvent:
@@ -130,7 +131,7 @@ func (r Record) Title() string {
 func (r Record) Summary() string {
 	line := r.Title()
 	if op := r.operation(); op.Known {
-		line += " on " + nameOrHex[prm.WQEOpcode](op.Value)
+		line += " on " + operationName(op.Value)
 	} else if r.hasOpcode(prm.CQEResponderError) {
 		line += " on a receive"
 	}
@@ -156,6 +157,10 @@ func (r Record) Summary() string {
 		line += " (" + strings.Join(codes, ", ") + ")"
 	}
 	return safetext.Line(line)
+}
+
+func operationName(opcode uint32) string {
+	return cmp.Or(nameOf[prm.WQEOpcode](opcode), "opcode "+inHex(opcode))
 }
 
 func (r *Record) isODPAbort() bool {

@@ -108,9 +108,11 @@ type Record struct {
 	Opcode Number `json:"opcode,omitzero"`
 
 	// Of work requests.
-	Opmod     Number    `json:"opmod,omitzero"`
-	WQEIndex  Number    `json:"wqe_index,omitzero"`
-	DS        Number    `json:"ds,omitzero"` // size in units of 16 bytes
+	Opmod    Number `json:"opmod,omitzero"`
+	WQEIndex Number `json:"wqe_index,omitzero"`
+	DS       Number `json:"ds,omitzero"` // size in units of 16 bytes
+
+	// Transport is that of a work request, or of a completion on an Ethernet queue.
 	Transport Transport `json:"transport,omitempty"`
 
 	// Of commands.

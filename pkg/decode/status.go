@@ -38,7 +38,7 @@ var statuses = [...]struct {
 	{"LOC_QP_OP_ERR", prm.SyndromeLocalQPOperation, []string{"local QP operation error"}},
 	{"LOC_EEC_OP_ERR", 0, []string{"local EE context operation error"}},
 	{"LOC_PROT_ERR", prm.SyndromeLocalProtection, []string{"local protection error"}},
-	{"WR_FLUSH_ERR", prm.SyndromeFlush, []string{"work request flushed", "WR flushed"}},
+	{"WR_FLUSH_ERR", prm.SyndromeFlush, []string{"work request flushed", "work request flushed error", "WR flushed"}},
 	{"MW_BIND_ERR", prm.SyndromeWindowBind, []string{
 		"memory management operation error", "memory bind operation error", "memory window bind error",
 	}},

@@ -1,0 +1,341 @@
+package decode
+
+import (
+	"bytes"
+	"encoding/hex"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/logtext"
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+)
+
+// A match is one message found in a log, on its way to becoming a report.
+type match struct {
+	Record
+	before   []byte // the text that led up to it, perhaps over several lines
+	captures []logtext.Capture
+	size     int    // of the dump that follows, if stated
+	wqe      []byte // a work request that the line itself holds
+}
+
+// A field says where a capture of some name goes.
+type field struct {
+	logtext.Field
+	number func(*match) *Number
+	set    func(*match, logtext.Capture)
+}
+
+func numberField(limit uint64, number func(*match) *Number) field {
+	return field{Field: logtext.Field{Max: limit}, number: number}
+}
+
+func (f field) withTerms(terms map[string]uint64) field {
+	f.Terms = terms
+	return f
+}
+
+func leftToFinish(*match, logtext.Capture) {}
+
+var fields = map[string]field{
+	"status":            numberField(math.MaxUint8, func(m *match) *Number { return &m.WCStatus }).withTerms(statusTerms()),
+	"syndrome":          numberField(math.MaxUint8, func(m *match) *Number { return &m.Syndrome }),
+	"hw":                numberField(math.MaxUint8, func(m *match) *Number { return &m.HWSyndrome }),
+	"hw_type":           numberField(0xf, func(m *match) *Number { return &m.HWSyndromeType }),
+	"qpn":               numberField(prm.NumberMask, func(m *match) *Number { return &m.QPN }),
+	"cqn":               numberField(prm.NumberMask, func(m *match) *Number { return &m.CQN }),
+	"counter":           numberField(math.MaxUint16, func(m *match) *Number { return &m.WQECounter }),
+	"cqe_opcode":        numberField(0xf, func(m *match) *Number { return &m.CQEOpcode }),
+	"operation":         numberField(math.MaxUint8, func(m *match) *Number { return &m.WQEOpcode }).withTerms(ucxOperations),
+	"opcode":            numberField(math.MaxUint16, func(m *match) *Number { return &m.Opcode }),
+	"op_mod":            numberField(math.MaxUint16, func(m *match) *Number { return &m.CommandOpMod }),
+	"command_status":    numberField(math.MaxUint8, func(m *match) *Number { return &m.Status }),
+	"firmware_syndrome": numberField(math.MaxUint32, func(m *match) *Number { return &m.Syndrome }),
+	"cq_syndrome":       numberField(math.MaxUint8, func(m *match) *Number { return &m.CQSyndrome }),
+	"health":            numberField(math.MaxUint8, func(m *match) *Number { return &m.HealthSyndrome }),
+	"event":             numberField(math.MaxUint8, func(m *match) *Number { return &m.EventType }).withTerms(eventTerms()),
+
+	// Other vendors' codes are wider than a byte, so a larger one is not an error.
+	"vendor": {Field: logtext.Field{Max: math.MaxUint8}, set: func(m *match, c logtext.Capture) {
+		if c.Value <= math.MaxUint32 {
+			m.VendorSyndrome = Known(uint32(c.Value))
+		}
+	}},
+	"hw_type_byte": {Field: logtext.Field{Max: math.MaxUint8}, set: func(m *match, c logtext.Capture) {
+		m.HWSyndromeType = Known(uint32(uint8(c.Value) >> 4))
+	}},
+	"opcode_qpn": {Field: logtext.Field{Max: math.MaxUint32}, set: func(m *match, c logtext.Capture) {
+		m.WQEOpcode, m.QPN, m.CQEOpcode = Known(uint32(c.Value)>>24), Known(uint32(c.Value)&prm.NumberMask), onSendQueue.CQEOpcode
+	}},
+	"size":               {Field: logtext.Field{Max: 1 << 26}, set: func(m *match, c logtext.Capture) { m.size = int(min(c.Value, math.MaxInt32)) }},
+	"operation_class":    {Field: logtext.Field{Terms: ucxOperations}, set: setOperationClass},
+	"syndrome_as_status": {Field: logtext.Field{Terms: statusTerms()}, set: leftToFinish},
+	"queue":              {set: leftToFinish},
+	"route":              {set: leftToFinish},
+	"host":               {set: func(m *match, c logtext.Capture) { m.Host = clip(c.Text) }},
+	"device":             {set: func(m *match, c logtext.Capture) { m.Device = clip(c.Text) }},
+	"peer":               {set: func(m *match, c logtext.Capture) { m.Peer = clip(c.Text) }},
+	"wqe":                {set: func(m *match, c logtext.Capture) { m.wqe, _ = hex.DecodeString(c.Text) }},
+	"segment":            {set: setUCXSegment},
+}
+
+// maxText bounds each piece of a log's text that a record keeps.
+const maxText = 200
+
+func clip(text string) string { return text[:min(len(text), maxText)] }
+
+func statusTerms() map[string]uint64 {
+	terms := map[string]uint64{}
+	for status, entry := range statuses {
+		for _, text := range entry.texts {
+			terms[text] = uint64(status)
+		}
+	}
+	return terms
+}
+
+func eventTerms() map[string]uint64 {
+	terms := map[string]uint64{}
+	for eventType, event := range events {
+		for _, text := range event.texts {
+			terms[text] = uint64(eventType)
+		}
+	}
+	return terms
+}
+
+// ucxReceive stands for a receive among UCX's names of operations.
+const ucxReceive = math.MaxUint8
+
+var ucxOperations = map[string]uint64{
+	"NOP": uint64(prm.WQENop), "SEND": uint64(prm.WQESend), "SEND_IMM": uint64(prm.WQESendImm),
+	"RDMA_WRITE": uint64(prm.WQEWrite), "RDMA_READ": uint64(prm.WQERead), "MMO": uint64(prm.WQEMMO),
+	"CSWAP": uint64(prm.WQECompareSwap), "COMPARE_SWAP": uint64(prm.WQECompareSwap), "CS": uint64(prm.WQECompareSwap),
+	"FETCH_ADD": uint64(prm.WQEFetchAdd), "FA": uint64(prm.WQEFetchAdd),
+	"MASKED_CSWAP": uint64(prm.WQEMaskedCompareSwap), "MASKED_COMPARE_SWAP": uint64(prm.WQEMaskedCompareSwap),
+	"MASKED_CS": uint64(prm.WQEMaskedCompareSwap), "MASKED_FETCH_ADD": uint64(prm.WQEMaskedFetchAdd),
+	"MASKED_FA": uint64(prm.WQEMaskedFetchAdd), "RECV": ucxReceive,
+}
+
+// compiledFormats is built on first use, so that programs which only decode
+// completions do not pay for it.
+var compiledFormats = sync.OnceValue(compileFormats)
+
+type formatIndex struct {
+	byStart [128][128]uint8 // index into groups by a pattern's first two characters
+	groups  [][]compiledFormat
+	sieve   *logtext.Sieve
+}
+
+type compiledFormat struct {
+	*format
+	compiled *logtext.Pattern
+}
+
+func compileFormats() *formatIndex {
+	known := map[string]logtext.Field{}
+	for name, f := range fields {
+		known[name] = f.Field
+	}
+	index := &formatIndex{groups: make([][]compiledFormat, 1)}
+	var phrases []string
+	for i := range formats {
+		f := compiledFormat{&formats[i], logtext.MustCompile(formats[i].pattern, known)}
+		start := f.compiled.Start()
+		group := &index.byStart[start[0]][start[1]]
+		if *group == 0 {
+			*group = uint8(len(index.groups))
+			index.groups = append(index.groups, nil)
+		}
+		index.groups[*group] = append(index.groups[*group], f)
+		phrases = append(phrases, f.phrases()...)
+	}
+	// A success is no error, and the word is in every log.
+	index.sieve = logtext.NewSieve(slices.DeleteFunc(phrases, func(p string) bool { return p == statusText(statusSuccess) }))
+	return index
+}
+
+func (f compiledFormat) phrases() []string {
+	switch {
+	case f.dependent:
+		return nil
+	case f.phrase != "":
+		return []string{f.phrase}
+	}
+	return f.compiled.Phrases()
+}
+
+// apply turns captures into a match, or returns nil if a value is impossible.
+func (f *format) apply(captures []logtext.Capture, before []byte) *match {
+	m := &match{Record: f.facts, before: before, captures: captures}
+	m.Source = f.source
+	if m.Kind == "" {
+		m.Kind = KindCQE
+	}
+	for _, c := range captures {
+		switch target, named := fields[c.Name]; {
+		case !named:
+			m.detail(strings.ReplaceAll(c.Name, "_", " "), c.Text)
+		case target.set != nil:
+			target.set(m, c)
+		case c.Value > target.Max:
+			return nil
+		default:
+			*target.number(m) = Known(uint32(c.Value))
+		}
+	}
+	if f.finish != nil && !f.finish(m) {
+		return nil
+	}
+	if m.Kind != KindCommand {
+		m.completeStatus()
+	}
+	return m
+}
+
+func (m *match) detail(name, value string) { m.Details = append(m.Details, Field{name, clip(value)}) }
+
+func (m *match) captured(name string) (logtext.Capture, bool) {
+	for _, c := range m.captures {
+		if c.Name == name {
+			return c, true
+		}
+	}
+	return logtext.Capture{}, false
+}
+
+// precededBy returns the groups of an expression that ends in $. It is applied
+// to the text just before the match, without line breaks.
+func (m *match) precededBy(expression *regexp.Regexp) []string {
+	const reach = 120
+	return expression.FindStringSubmatch(string(bytes.ReplaceAll(m.before[max(0, len(m.before)-reach):], []byte("\n"), nil)))
+}
+
+// setOperationClass handles UCX's older names, which merge the variants of send and of write.
+func setOperationClass(m *match, c logtext.Capture) {
+	m.CQEOpcode = onSendQueue.CQEOpcode
+	switch c.Value {
+	case ucxReceive:
+		m.CQEOpcode = mlx5Received.CQEOpcode
+	case uint64(prm.WQESend), uint64(prm.WQEWrite):
+		m.detail("operation", c.Text+" or a variant of it")
+	default:
+		m.WQEOpcode = Known(uint32(c.Value))
+	}
+}
+
+var ucxSegmentNames = map[string]string{
+	"rva": "remote address", "va": "data", "inl": "inline data", "rqpn": "destination", "byte_count": "receive buffer",
+	"add": "atomic", "cmp": "atomic", "32bit": "masked atomic", "64bit": "masked atomic", "32": "masked atomic", "64": "masked atomic",
+}
+
+func setUCXSegment(m *match, c logtext.Capture) {
+	first, _, _ := strings.Cut(c.Text, " ")
+	if name, ok := ucxSegmentNames[strings.ToLower(first)]; ok {
+		m.detail(name, c.Text)
+	}
+}
+
+var (
+	ucxInterface = regexp.MustCompile(`(?i)on ?([\w.-]+):(\d+)(?:/(\w+))? ?$`)
+	ucxQPType    = regexp.MustCompile(`(?i)(RC|UD|DCI|SRQ) ?$`)
+	ucxPollKind  = regexp.MustCompile(`(?i)(send|receive) ?$`)
+	namesItself  = regexp.MustCompile(`\w: ?$`)
+	deviceOfPort = regexp.MustCompile(`([\w.-]+)/\d+: ?$`)
+	healthOrigin = regexp.MustCompile(`(?i)mlx5|health|\(pid \d+\): ?$`)
+)
+
+func finishUCXFirstLine(m *match) bool {
+	if groups := m.precededBy(ucxInterface); groups != nil {
+		m.Device = groups[1]
+		m.detail("port", strings.TrimSpace(groups[2]+" "+groups[3]))
+	}
+	return true
+}
+
+func finishUCXSecondLine(m *match) bool {
+	groups := m.precededBy(ucxQPType)
+	if groups != nil {
+		m.detail("queue type", strings.ToUpper(groups[1]))
+	}
+	switch {
+	case m.WQEOpcode.Is(ucxReceive):
+		return false
+	case groups != nil && strings.EqualFold(groups[1], "SRQ"):
+		m.CQEOpcode = mlx5Received.CQEOpcode
+	case m.WQEOpcode.Known:
+		m.CQEOpcode = onSendQueue.CQEOpcode
+	}
+	return true
+}
+
+func finishUCXPoll(m *match) bool {
+	if groups := m.precededBy(ucxPollKind); groups != nil {
+		m.CQEOpcode = mlx5Received.CQEOpcode
+		if strings.EqualFold(groups[1], "send") {
+			m.CQEOpcode = onSendQueue.CQEOpcode
+		}
+	}
+	return true
+}
+
+// finishNCCL drops a word that merely followed "hca" in other text.
+func finishNCCL(m *match) bool {
+	if !strings.ContainsAny(m.Device, "0123456789") {
+		m.Device = ""
+	}
+	return true
+}
+
+// finishEthernet knows that a send queue's number is in its completions, and a receive queue's need not be.
+func finishEthernet(m *match) bool {
+	queue, _ := m.captured("queue")
+	if m.hasOpcode(prm.CQEResponderError) {
+		m.detail("receive queue", queue.Text)
+	} else {
+		m.QPN = Known(uint32(queue.Value) & prm.NumberMask)
+	}
+	return true
+}
+
+// finishForeign leaves a header whose start was cut off to be judged by its rows.
+func finishForeign(m *match) bool { return m.precededBy(namesItself) != nil }
+
+func finishHealth(m *match) bool { return m.precededBy(healthOrigin) != nil }
+
+// finishQPEvent undoes the kernel's mistake of looking a syndrome up among the names of statuses.
+func finishQPEvent(m *match) bool {
+	if groups := m.precededBy(deviceOfPort); groups != nil {
+		m.Device = groups[1]
+	}
+	c, named := m.captured("syndrome_as_status")
+	if named && c.Value != 0 {
+		m.Syndrome = Known(uint32(c.Value))
+		if statusOf(m.Syndrome.Value) != m.Syndrome.Value {
+			m.notef("The kernel looked syndrome %#x up among the verbs statuses, so its words %q are wrong.", c.Value, c.Text)
+		}
+	}
+	return true
+}
+
+func finishDevX(m *match) bool {
+	call, _ := m.captured("call")
+	object, _ := m.captured("object")
+	name := strings.ToUpper(object.Text)
+	if strings.EqualFold(call.Text, "obj_create") && !strings.HasPrefix(name, "CREATE_") {
+		name = "CREATE_" + name
+	}
+	if command, ok := prm.CommandNamed(name); ok {
+		m.Opcode = Known(uint32(command))
+	} else if opcode, err := strconv.ParseUint(strings.TrimPrefix(name, "0X"), 16, 16); err == nil && prm.Command(opcode).Name() != "" {
+		m.Opcode = Known(uint32(opcode))
+	}
+	if m.Syndrome.Is(0) {
+		m.notef("A syndrome of 0 suggests that the kernel refused the command before the firmware saw it.")
+	}
+	return true
+}

@@ -1,0 +1,247 @@
+package decode
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/logtext"
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+)
+
+// A parser turns lines into records. It is a logtext.Sink.
+type parser struct {
+	options Options
+	formats *formatIndex
+	emit    func(Record)
+	cleaner logtext.Cleaner
+
+	// text holds cleaned lines, each ended by a line break: some that were read, to
+	// look back on, and those that wait until a wrapped message would be whole.
+	text    []byte
+	numbers []int // in the input, of each line that waits
+	next    int   // start of the first line that waits
+	taken   int   // end of the latest message or row
+
+	tick   int  // counts lines that are not blank
+	prose  int  // counts lines that hold more than hex
+	repeat bool // the last line was hexdump's asterisk
+
+	pending []*report
+	dumps   []*dump
+}
+
+// Line implements logtext.Sink.
+func (p *parser) Line(raw []byte, number int) {
+	p.cleaner.Clean(raw, func(line []byte) {
+		p.text = append(append(p.text, line...), '\n')
+		p.numbers = append(p.numbers, number)
+	})
+	p.read(logtext.Lookahead)
+}
+
+// Gap implements logtext.Sink.
+func (p *parser) Gap(lines, size int) {
+	p.read(0)
+	p.text, p.next, p.taken = p.text[:0], 0, 0
+	const usualLine = 100
+	passed := max(lines, size/usualLine)
+	p.tick, p.prose = p.tick+passed, p.prose+passed
+	p.release()
+}
+
+// Busy implements logtext.Sink.
+func (p *parser) Busy() bool { return len(p.pending) > 0 }
+
+// isAllHex reports whether the input so far is hex, but for a command line or a title.
+func (p *parser) isAllHex() bool { return p.prose <= 2 }
+
+// pause sends what is whole, since no more input is at hand.
+func (p *parser) pause() {
+	p.read(0)
+	for _, r := range p.pending {
+		if r.dump != nil || !r.isResolved() {
+			return
+		}
+		p.send(r)
+	}
+}
+
+// drain sends everything.
+func (p *parser) drain() {
+	p.read(0)
+	p.tick += dumpWindow + 1
+	for len(p.dumps) > 0 {
+		p.closeDump(p.dumps[0])
+	}
+	p.tick += mergeWindow + 1
+	p.release()
+}
+
+// read reads each waiting line that has at least lookahead bytes after it.
+func (p *parser) read(lookahead int) {
+	done := 0
+	for ; done < len(p.numbers); done++ {
+		end := p.next + bytes.IndexByte(p.text[p.next:], '\n')
+		if len(p.text)-end <= lookahead {
+			break
+		}
+		p.tick++
+		p.readLine(p.next, end, p.numbers[done])
+		p.next = end + 1
+		if len(p.pending)+len(p.dumps) > 0 {
+			p.release()
+		}
+	}
+	p.numbers = slices.Delete(p.numbers, 0, done)
+	if old := p.next - maxLead; old > 8*logtext.Lookahead {
+		p.text, p.next, p.taken = slices.Delete(p.text, 0, old), p.next-old, max(0, p.taken-old)
+	}
+}
+
+func (p *parser) readLine(start, end, number int) {
+	text, hasRows := p.text, p.taken > start
+	if end == start+1 && text[start] == '*' {
+		p.repeat = true
+		return
+	}
+	for at := max(start, p.taken); at < end; {
+		c, size := text[at], 1
+		if logtext.IsWord(c) {
+			for logtext.IsWord(text[at+size]) {
+				size++
+			}
+		}
+		switch {
+		case c == ' ':
+		case p.readMessage(start, at, number):
+			p.prose += 3 // a log, not bare hex
+		case logtext.IsHex(c) && p.readRows(start, at, number):
+			hasRows = true
+		}
+		at = max(at+size, p.taken)
+	}
+	if !hasRows && p.isAllHex() && bytes.ContainsFunc(text[start:end], func(r rune) bool { return logtext.IsLetter(byte(r)) }) {
+		p.prose++
+	}
+}
+
+// lead returns the text of the line that starts at start, from the last thing read up to at.
+func (p *parser) lead(start, at int) []byte {
+	from := min(at, max(start, p.taken))
+	if from > start { // flattened, so that the nearest text matters
+		return p.text[max(from, at-maxLead):at]
+	}
+	return p.text[max(from, at-2*maxLead):at]
+}
+
+// readMessage takes the longest message that starts at text[at], if any.
+func (p *parser) readMessage(start, at, number int) bool {
+	second := at + 1
+	if p.text[second] <= ' ' {
+		second++
+	}
+	group := p.formats.byStart[logtext.Lower(p.text[at])&0x7f][logtext.Lower(logtext.At(p.text, second))&0x7f]
+	var best *match
+	var bestFormat *format
+	bestEnd := 0
+	for _, f := range p.formats.groups[group] {
+		if captures, end, ok := f.compiled.Match(p.text, at); ok && end > bestEnd {
+			if m := f.apply(captures, p.text[max(p.taken, at-maxLead, 0):at]); m != nil {
+				best, bestFormat, bestEnd = m, f.format, end
+			}
+		}
+	}
+	if best == nil {
+		return false
+	}
+	lead := p.lead(start, at)
+	best.Line = number
+	best.locate(lead)
+	p.taken = bestEnd
+	p.addMessage(bestFormat, best, newOrigin(lead))
+	return true
+}
+
+func (p *parser) addMessage(f *format, m *match, from origin) {
+	if m.WCStatus.Is(statusSuccess) || m.Kind == KindEvent && !m.Failed() {
+		return
+	}
+	if f.dump == dumpCQRing {
+		p.openDump(&dump{kind: f.dump, facts: m.Record, origin: from, report: p.ringAnnouncement()})
+		return
+	}
+	r := &report{Record: m.Record, origin: from, layers: f.layer, unresolved: f.unresolved}
+	if r.layers == 0 {
+		r.layers = layerProgram
+	}
+	if f.dependent && p.partner(r) == nil {
+		return
+	}
+	if f.dump != dumpNone && !p.awaitRows(r, f.dump, m.size) {
+		return
+	}
+	if r.Kind == KindWQE && r.Transport == TransportUnknown {
+		r.Transport = p.options.Transport
+	}
+	if p.insert(r); r.Kind == KindCQE {
+		p.settle(r)
+	}
+	if len(m.wqe) >= prm.WQESegmentSize {
+		request := &report{Record: Record{Line: m.Line, Source: m.Source}, origin: from}
+		request.fill(wqeRecord(m.wqe, m.Transport))
+		p.insert(request)
+	}
+}
+
+// awaitRows opens r's dump. It fails for a send queue in which no request is known to have failed.
+func (p *parser) awaitRows(r *report, kind dumpKind, size int) bool {
+	d := &dump{kind: kind, report: r, origin: r.origin, size: size}
+	if kind == dumpSendRing {
+		announced := p.ringAnnouncement()
+		if announced == nil || size < prm.WQEBlockSize {
+			return false
+		}
+		d.next, d.hasOffset = uint64(announced.WQECounter.Value)*prm.WQEBlockSize%uint64(size), true
+	}
+	r.dump = d
+	p.openDump(d)
+	return true
+}
+
+// ringAnnouncement returns DPDK's line about the error that its rings were dumped for.
+func (p *parser) ringAnnouncement() *report {
+	for _, r := range slices.Backward(p.pending) {
+		if r.Source == sourceDPDK && r.Kind == KindCQE && r.layers&layerProgram != 0 {
+			return r
+		}
+	}
+	return nil
+}
+
+func (p *parser) openDump(d *dump) {
+	if len(p.dumps) >= maxDumps {
+		p.closeDump(p.dumps[0])
+	}
+	if d.kind != dumpLoose { // rows that came before a header are not its rows
+		p.dumps = slices.DeleteFunc(p.dumps, func(other *dump) bool { return other.isStream() && !other.origin.conflicts(d.origin) })
+	}
+	d.tick = p.tick
+	p.dumps = append(p.dumps, d)
+}
+
+func (p *parser) readRows(start, at, number int) bool {
+	run, ok := readRun(p.text, at, max(p.taken, at-maxLead, 0))
+	if !ok {
+		return false
+	}
+	r := row{hexRun: run, origin: newOrigin(p.lead(start, max(start, run.start))), line: number}
+	r.origin.lead = strings.TrimSuffix(r.origin.lead, "cqe_dump:")
+	p.taken = run.end
+	for data := range slices.Chunk(run.data, rowSize) {
+		r.data = data
+		p.addRow(&r)
+		r.offset += rowSize
+	}
+	return true
+}
