@@ -45,12 +45,18 @@ fails, so it can serve as a node's health check.
 	options := doctor.Options{Window: doctor.DefaultWindow}
 	flags.StringSliceVar(&options.Skip, "skip", nil, "leave out the check with this `ID` (a list, or repeated)")
 	flags.Var((*durationValue)(&options.Window), "window", "watch error counters for `TIME`; 0 does not wait")
+	active := flags.Bool("active", false, "also send verified loopback traffic through each active port")
 	strict := flags.Bool("strict", false, "exit 1 on a warning too")
 	verbose := flags.BoolP("verbose", "v", false, "show every check, and the value that it saw")
 	_ = cmd.RegisterFlagCompletionFunc("skip", cobra.FixedCompletions(doctor.IDs(), cobra.ShellCompDirectiveNoFileComp))
 	addFormats(cmd, doctorSchema, formatJUnit)
-	cmd.RunE = hosts.onMachine(func(_ *dev.Host, source *machine.Source, device string) error {
-		options.Device = device
+	cmd.RunE = hosts.onMachine(func(host *dev.Host, source *machine.Source, device string) error {
+		if *active && hosts.sysfs != "" {
+			return failure.Inputf("--active needs adapters, and --sysfs gives only a description of them").WithHint("give one of the two")
+		}
+		if options.Device = device; *active {
+			options.Loopback = doctor.LoopbackOn(host)
+		}
 		report, err := doctor.Examine(cmd.Context(), source, options)
 		if report.Checks == nil {
 			return err

@@ -71,8 +71,36 @@ func (d Dir) openStepwise(name string, flags int) (int, error) {
 	return fd, nil
 }
 
-// ReadFile implements [fs.ReadFileFS]. It goes round [os.File], whose set-up
-// costs more than the read does, because a host has thousands of GID slots.
+// texts walks to the directory once and spends three system calls on each short
+// file, because a host has thousands of GID slots.
+func (d Dir) texts(name string) map[string]string {
+	dir, err := d.openFile(name, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = dir.Close() }()
+	entries, _ := dir.ReadDir(-1)
+	texts := make(map[string]string, len(entries))
+	at := int(dir.Fd())
+	var short [128]byte
+	for _, entry := range entries {
+		n := -1
+		if entry.Type().IsRegular() {
+			if fd, err := unix.Openat(at, entry.Name(), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
+				n, _ = unix.Read(fd, short[:])
+				_ = unix.Close(fd)
+			}
+		}
+		if 0 <= n && n < len(short) {
+			texts[entry.Name()] = Trim(short[:n])
+		} else {
+			texts[entry.Name()] = Text(d, name+"/"+entry.Name())
+		}
+	}
+	return texts
+}
+
+// ReadFile implements [fs.ReadFileFS].
 func (d Dir) ReadFile(name string) ([]byte, error) {
 	fd, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
 	if err != nil {

@@ -69,6 +69,24 @@ func Names(fsys fs.FS, dir string) []string {
 	return names
 }
 
+// A textsFS reads all the attributes of a directory faster than one by one.
+type textsFS interface {
+	texts(dir string) map[string]string
+}
+
+// Texts returns the [Text] of everything in a directory, by name.
+func Texts(fsys fs.FS, dir string) map[string]string {
+	if fast, ok := fsys.(textsFS); ok {
+		return fast.texts(dir)
+	}
+	entries, _ := fs.ReadDir(fsys, dir)
+	texts := make(map[string]string, len(entries))
+	for _, entry := range entries {
+		texts[entry.Name()] = Text(fsys, dir+"/"+entry.Name())
+	}
+	return texts
+}
+
 // Exists reports whether name leads to a file or directory.
 func Exists(fsys fs.FS, name string) bool {
 	_, err := fs.Stat(fsys, name)

@@ -115,6 +115,14 @@ func TestLinksWorkInsideAndNeverLeadOut(t *testing.T) {
 		if got := LinkName(fsys, "class/a"); got != "a" || !slices.Equal(Names(fsys, "class/a"), []string{"value"}) {
 			t.Errorf("%s: link name %q, listing %v", kind, got, Names(fsys, "class/a"))
 		}
+		if got := Texts(fsys, "class/a"); len(got) != 1 || got["value"] != "7" {
+			t.Errorf("%s: texts %q", kind, got)
+		}
+		for name, text := range Texts(fsys, "class") {
+			if text != "" {
+				t.Errorf("%s: %s has text", kind, name)
+			}
+		}
 		for _, name := range []string{"class/up", "class/absolute", "class/loop", "class/pipe", "class/huge", "../outside", "class/a/value/more", "class"} {
 			if data, err := fs.ReadFile(fsys, name); err == nil {
 				t.Errorf("%s: read %d bytes from %s", kind, len(data), name)

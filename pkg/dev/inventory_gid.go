@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -103,14 +104,14 @@ func (p PortInfo) DefaultGID() (GIDEntry, bool) {
 // readGIDs reads every slot, since one in use may follow any number of empty
 // ones, but the attributes of only those in use.
 func readGIDs(fsys fs.FS, portDir string, layer LinkLayer) (slots int, entries []GIDEntry) {
-	for _, name := range sysfs.Names(fsys, portDir+"/gids") {
+	for name, text := range sysfs.Texts(fsys, portDir+"/gids") {
 		index, err := strconv.Atoi(name)
 		if err != nil || index < 0 {
 			continue
 		}
 		slots++
 		entry := GIDEntry{Index: index, Type: GIDInfiniBand}
-		if entry.GID.UnmarshalText([]byte(sysfs.Text(fsys, portDir+"/gids/"+name))) != nil || entry.GID.isEmptySlot(layer) {
+		if entry.GID.UnmarshalText([]byte(text)) != nil || entry.GID.isEmptySlot(layer) {
 			continue
 		}
 		if layer != LinkInfiniBand {
@@ -119,6 +120,7 @@ func readGIDs(fsys fs.FS, portDir string, layer LinkLayer) (slots int, entries [
 		}
 		entries = append(entries, entry)
 	}
+	slices.SortFunc(entries, func(a, b GIDEntry) int { return a.Index - b.Index })
 	return slots, entries
 }
 
