@@ -78,15 +78,21 @@ func (n *NIC) SetLink(up bool) {
 type route struct {
 	address  Address
 	nic      *NIC // nil if packets are lost
+	roceV2   bool
 	topology uint64
 }
 
 // peerNIC returns the NIC at the QP's present address, or nil.
 func (q *QP) peerNIC() *NIC {
-	if topology := q.nic.fabric.topology; q.route.topology != topology {
-		q.route.nic, q.route.topology = q.nic.resolve(&q.route.address), topology
+	if q.route.topology != q.nic.fabric.topology {
+		q.route.refresh(q.nic)
 	}
 	return q.route.nic
+}
+
+func (r *route) refresh(from *NIC) {
+	r.nic, r.topology = from.resolve(&r.address), from.fabric.topology
+	r.roceV2 = from.GID(int(r.address.SourceIndex)).RoCEv2
 }
 
 // SetAddress says where the QP's packets go from now on.

@@ -56,7 +56,7 @@ func (q *QP) findResponder(r *request, peer *NIC) (*QP, status) {
 	}
 	responder := peer.QP(q.RemoteQPN)
 	if responder == nil || responder.Kind != RC || !responder.receiving() ||
-		responder.RemoteQPN != q.Number || responder.peerNIC() != q.nic {
+		responder.RemoteQPN != q.Number || responder.peerNIC() != q.nic || responder.route.roceV2 != q.route.roceV2 {
 		return nil, noAnswer
 	}
 	if responder.RecvPSN != q.SendPSN {
