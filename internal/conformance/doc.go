@@ -1,0 +1,11 @@
+// Package conformance is one test suite for every back end, written against the
+// public API of packages dev and dataplane. It expects only what an adapter is
+// bound to do, so it holds the software adapter to the standard of a real one.
+//
+// By default it runs on each profile of the software adapter. The environment
+// points it elsewhere:
+//
+//	MLX5CTL_TEST_DEVICE     a real adapter, or two that reach each other: mlx5_0,mlx5_1
+//	MLX5CTL_TEST_GID_INDEX  the source GID, where the default does not reach the peer
+//	MLX5CTL_TEST_REQUIRE    features whose absence fails a case, not skips it: devx,dc
+package conformance

@@ -1,0 +1,109 @@
+//go:build linux
+
+package conformance
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
+)
+
+// A target is a pair of adapters behind some back end. They may be the same one.
+type target struct {
+	name     string
+	host     dev.HostOptions
+	adapters [2]string
+	route    dev.Route
+	// promised lists the features without which a case fails instead of skipping.
+	promised []dev.Feature
+}
+
+var everyFeature = []dev.Feature{
+	dev.FeatureDevX, dev.FeatureBlueFlame, dev.FeatureKSM, dev.FeatureMPRQ, dev.FeatureRMP, dev.FeatureDC,
+	dev.FeatureDCTagMatching, dev.FeatureTagMatching, dev.FeatureAtomics, dev.FeatureMaskedAtomics,
+	dev.FeatureIndirectAtomics, dev.FeatureIndirectKeys, dev.FeatureDeviceMemory, dev.FeatureCompactAV,
+}
+
+var promisedByProfile = map[string][]dev.Feature{
+	"cx7-ib":      everyFeature,
+	"cx6-roce":    everyFeature,
+	"cx4-vf":      {dev.FeatureAtomics},
+	"cx7-ib-be":   everyFeature,
+	"cx7-ib-nowc": slices.DeleteFunc(slices.Clone(everyFeature), func(f dev.Feature) bool { return f == dev.FeatureBlueFlame }),
+}
+
+func targets(t *testing.T) []target {
+	if names := os.Getenv("MLX5CTL_TEST_DEVICE"); names != "" {
+		return []target{realTarget(t, names)}
+	}
+	var all []target
+	for _, profile := range dev.SimProfiles() {
+		all = append(all, target{
+			name: profile, host: dev.HostOptions{Sim: &dev.SimOptions{Profile: profile}},
+			adapters: [2]string{"sim0", "sim1"}, promised: promisedByProfile[profile],
+		})
+	}
+	return all
+}
+
+func realTarget(t *testing.T, names string) target {
+	first, second, two := strings.Cut(names, ",")
+	if !two {
+		second = first
+	}
+	chosen := target{name: names, adapters: [2]string{first, second}}
+	if text := os.Getenv("MLX5CTL_TEST_GID_INDEX"); text != "" {
+		index, err := strconv.Atoi(text)
+		if err != nil {
+			t.Fatalf("MLX5CTL_TEST_GID_INDEX: %v", err)
+		}
+		chosen.route.GIDIndex = &index
+	}
+	for name := range strings.FieldsFuncSeq(os.Getenv("MLX5CTL_TEST_REQUIRE"), func(r rune) bool { return r == ',' }) {
+		switch feature := dev.Feature(name); {
+		case name == "all":
+			chosen.promised = append(chosen.promised, everyFeature...)
+		case slices.Contains(everyFeature, feature):
+			chosen.promised = append(chosen.promised, feature)
+		default:
+			t.Fatalf("MLX5CTL_TEST_REQUIRE: %q is neither \"all\" nor one of %v", name, everyFeature)
+		}
+	}
+	return chosen
+}
+
+type testCase struct {
+	name string
+	run  func(*fixture)
+}
+
+func TestConformance(t *testing.T) {
+	cases := slices.Concat(transferCases, ringCases, errorCases, resourceCases, eventCases,
+		sharedQueueCases, datagramCases, dcCases, atomicCases, keyCases)
+	for _, target := range targets(t) {
+		t.Run(target.name, func(t *testing.T) {
+			for _, objects := range []dev.Objects{dev.ObjectsVerbs, dev.ObjectsDevX} {
+				t.Run(string(objects), func(t *testing.T) { runCases(t, target, objects, cases) })
+			}
+		})
+	}
+}
+
+// runCases runs all cases on one pair of contexts, so that each also shows that
+// the ones before it left the adapter usable.
+func runCases(t *testing.T, target target, objects dev.Objects, cases []testCase) {
+	failOnLeaks(t)
+	base := fixture{T: t, target: target, objects: objects}
+	base.host = own(dev.OpenHost(target.host))(&base)
+	base.open(dev.DeviceOptions{})
+	if objects == dev.ObjectsDevX {
+		base.need(dev.FeatureDevX)
+	}
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) { c.run(base.begin(t)) })
+	}
+}
