@@ -149,13 +149,15 @@ const (
 
 // Doorbell records, as byte offsets, and the registers of a UAR page.
 const (
-	RecordReceive  = 0       // C: 4 * MLX5_RCV_DBR
-	RecordSend     = 4       // C: 4 * MLX5_SND_DBR
-	RecordConsumer = 0       // rdma-core: providers/mlx5/cq.c MLX5_CQ_SET_CI
-	RecordArm      = 4       // rdma-core: providers/mlx5/cq.c MLX5_CQ_ARM_DB
-	UARSize        = 0x1000  // C: MLX5_ADAPTER_PAGE_SIZE
-	UARCQDoorbell  = 0x20    // C: MLX5_CQ_DOORBELL
-	UARBlueFlame   = 0x800   // C: MLX5_BF_OFFSET
-	ArmSolicited   = 1 << 24 // C: MLX5_CQ_DB_REQ_NOT_SOL
-	ArmSerialShift = 28      // rdma-core: providers/mlx5/cq.c mlx5_arm_cq
+	RecordReceive  = 0      // C: 4 * MLX5_RCV_DBR
+	RecordSend     = 4      // C: 4 * MLX5_SND_DBR
+	RecordConsumer = 0      // rdma-core: providers/mlx5/cq.c MLX5_CQ_SET_CI
+	RecordArm      = 4      // rdma-core: providers/mlx5/cq.c MLX5_CQ_ARM_DB
+	UARSize        = 0x1000 // C: MLX5_ADAPTER_PAGE_SIZE
+	UARCQDoorbell  = 0x20   // C: MLX5_CQ_DOORBELL
+	UARBlueFlame   = 0x800  // C: MLX5_BF_OFFSET
+	// UARDoorbellStride parts the registers of a UAR without BlueFlame.
+	UARDoorbellStride = 0x100   // rdma-core: mlx5_ifc.h MLX5_DB_BLUEFLAME_BUFFER_SIZE
+	ArmSolicited      = 1 << 24 // C: MLX5_CQ_DB_REQ_NOT_SOL
+	ArmSerialShift    = 28      // rdma-core: providers/mlx5/cq.c mlx5_arm_cq
 )

@@ -112,7 +112,7 @@ func NewRegister(uar UAR, index int, mode MMIOMode, shared bool) (*Register, err
 		return nil, errors.New("MMIO mode bf is for one thread; a shared register needs bf-mt")
 	}
 	r := &Register{
-		uar: uar.ID, offset: prm.UARBlueFlame + index*uar.RegisterSize,
+		uar: uar.ID, offset: prm.UARBlueFlame + index*max(uar.RegisterSize, prm.UARDoorbellStride),
 		mode: mode, locked: shared || mode == MMIOBlueFlameShared,
 	}
 	if mode != MMIODoorbell {
