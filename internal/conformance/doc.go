@@ -2,7 +2,8 @@
 // public API of packages dev and dataplane. It expects only what an adapter is
 // bound to do, so it holds the software adapter to the standard of a real one.
 //
-// By default it runs on each profile of the software adapter. The environment
+// Cases are named TARGET/PATH/OBJECTS/CASE, as in cx7-ib/proxy/devx/write. The
+// targets are by default the profiles of the software adapter. The environment
 // points it elsewhere:
 //
 //	MLX5CTL_TEST_DEVICE     a real adapter, or two that reach each other: mlx5_0,mlx5_1

@@ -30,6 +30,7 @@ const (
 type fixture struct {
 	*testing.T
 	target  target
+	path    dev.Path
 	objects dev.Objects
 	host    *dev.Host
 	// By convention a sends and b answers.
@@ -82,8 +83,12 @@ func (f *fixture) wantError(what string, err, want error) {
 // open gives f two new contexts.
 func (f *fixture) open(options dev.DeviceOptions) {
 	f.Helper()
+	options.Relay = f.path == dev.PathRelay
 	for i, s := range []*side{&f.a, &f.b} {
 		s.device = own(f.host.Open(f.target.adapters[i], options))(f)
+		if got := s.device.Path(); got != f.path {
+			f.Fatalf("the path is %s", got)
+		}
 		s.pd = own(s.device.AllocPD())(f)
 	}
 }

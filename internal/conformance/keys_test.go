@@ -141,6 +141,9 @@ func testKSMAtomics(f *fixture) {
 
 func testDeviceMemory(f *fixture) {
 	const segment = 192
+	if f.path == dev.PathProxy {
+		f.Skip("a proxy cannot share device memory")
+	}
 	f.need(dev.FeatureDeviceMemory, dev.FeatureAtomics)
 	a, b := f.plainPair()
 	contents := func(memory *dev.DeviceMemory) []byte {

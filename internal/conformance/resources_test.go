@@ -85,7 +85,7 @@ func testBusy(f *fixture) {
 
 // testCloseFreesEverything leaves the proof of freeing to the suite's leak check.
 func testCloseFreesEverything(f *fixture) {
-	device := must(f.host.Open(f.target.adapters[0], dev.DeviceOptions{}))(f)
+	device := must(f.host.Open(f.target.adapters[0], dev.DeviceOptions{Relay: f.path == dev.PathRelay}))(f)
 	pd := must(device.AllocPD())(f)
 	channel := must(device.CreateChannel(f.objects))(f)
 	cq := must(device.CreateCQ(dev.CQOptions{Channel: channel}))(f)
@@ -112,7 +112,7 @@ func testCloseFreesEverything(f *fixture) {
 }
 
 func testCallersMemory(f *fixture) {
-	if f.host.Path() != dev.PathDirect {
+	if f.path == dev.PathProxy {
 		f.Skip("a proxy can share only memory of its own")
 	}
 	a, _ := f.plainPair()
@@ -157,8 +157,8 @@ func (f *fixture) createAndClose() error {
 }
 
 func testMemlock(f *fixture) {
-	if f.host.Simulated() || f.host.Path() != dev.PathDirect {
-		f.Skip("this process pins nothing")
+	if f.host.Simulated() || f.path == dev.PathProxy {
+		f.Skip("the kernel charges this client nothing")
 	}
 	// Capabilities are a thread's own. This one is never unlocked, and so ends with the case.
 	runtime.LockOSThread()

@@ -3,7 +3,9 @@
 package conformance
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,9 +20,12 @@ type target struct {
 	host     dev.HostOptions
 	adapters [2]string
 	route    dev.Route
+	paths    []dev.Path
 	// promised lists the features without which a case fails instead of skipping.
 	promised []dev.Feature
 }
+
+var everyPath = []dev.Path{dev.PathDirect, dev.PathRelay, dev.PathProxy}
 
 var everyFeature = []dev.Feature{
 	dev.FeatureDevX, dev.FeatureBlueFlame, dev.FeatureKSM, dev.FeatureMPRQ, dev.FeatureRMP, dev.FeatureDC,
@@ -41,10 +46,15 @@ func targets(t *testing.T) []target {
 		return []target{realTarget(t, names)}
 	}
 	var all []target
-	for _, profile := range dev.SimProfiles() {
+	for i, profile := range dev.SimProfiles() {
+		paths := everyPath
+		// The relay and the proxy see no difference between profiles but BlueFlame.
+		if i > 0 && profile != "cx4-vf" {
+			paths = paths[:1]
+		}
 		all = append(all, target{
 			name: profile, host: dev.HostOptions{Sim: &dev.SimOptions{Profile: profile}},
-			adapters: [2]string{"sim0", "sim1"}, promised: promisedByProfile[profile],
+			adapters: [2]string{"sim0", "sim1"}, paths: paths, promised: promisedByProfile[profile],
 		})
 	}
 	return all
@@ -55,7 +65,7 @@ func realTarget(t *testing.T, names string) target {
 	if !two {
 		second = first
 	}
-	chosen := target{name: names, adapters: [2]string{first, second}}
+	chosen := target{name: names, adapters: [2]string{first, second}, paths: everyPath}
 	if text := os.Getenv("MLX5CTL_TEST_GID_INDEX"); text != "" {
 		index, err := strconv.Atoi(text)
 		if err != nil {
@@ -85,25 +95,31 @@ func TestConformance(t *testing.T) {
 	cases := slices.Concat(transferCases, ringCases, errorCases, resourceCases, eventCases,
 		sharedQueueCases, datagramCases, dcCases, atomicCases, keyCases)
 	for _, target := range targets(t) {
-		t.Run(target.name, func(t *testing.T) {
+		for _, path := range target.paths {
 			for _, objects := range []dev.Objects{dev.ObjectsVerbs, dev.ObjectsDevX} {
-				t.Run(string(objects), func(t *testing.T) { runCases(t, target, objects, cases) })
+				t.Run(fmt.Sprintf("%s/%s/%s", target.name, path, objects), func(t *testing.T) {
+					runCases(fixture{T: t, target: target, path: path, objects: objects}, cases)
+				})
 			}
-		})
+		}
 	}
 }
 
 // runCases runs all cases on one pair of contexts, so that each also shows that
 // the ones before it left the adapter usable.
-func runCases(t *testing.T, target target, objects dev.Objects, cases []testCase) {
-	failOnLeaks(t)
-	base := fixture{T: t, target: target, objects: objects}
-	base.host = own(dev.OpenHost(target.host))(&base)
+func runCases(base fixture, cases []testCase) {
+	failOnLeaks(base.T)
+	base.host = own(dev.OpenHost(base.target.host))(&base)
+	if base.path == dev.PathProxy {
+		socket := filepath.Join(base.TempDir(), "s")
+		own(base.host.Lend(dev.LendOptions{Socket: socket}))(&base)
+		base.host = own(dev.OpenHost(dev.HostOptions{Proxy: socket}))(&base)
+	}
 	base.open(dev.DeviceOptions{})
-	if objects == dev.ObjectsDevX {
+	if base.objects == dev.ObjectsDevX {
 		base.need(dev.FeatureDevX)
 	}
 	for _, c := range cases {
-		t.Run(c.name, func(t *testing.T) { c.run(base.begin(t)) })
+		base.run(c.name, c.run)
 	}
 }

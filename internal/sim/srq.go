@@ -161,3 +161,16 @@ func querySRQ(c *command) error {
 	prm.WQSwCounter.Set(wq, uint32(o.srq.Consumed+o.srq.Posted()))
 	return nil
 }
+
+// setXRQDCParams keeps nothing: the parameters serve rendezvous transfers, which
+// start only from a posted tag.
+func setXRQDCParams(c *command) error {
+	o, err := c.subject(kindSRQ)
+	if err != nil {
+		return err
+	}
+	if o.madeBy != prm.CmdCreateXRQ || !prm.XRQCDC.Bool(o.context[prm.CreateXRQInXRQC.Offset():]) {
+		return refuse(prm.StatusBadResource, "queue %#x is no XRQ for DC", o.number)
+	}
+	return nil
+}
