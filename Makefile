@@ -1,6 +1,6 @@
 export CGO_ENABLED := 0
 
-.PHONY: build test lint bench
+.PHONY: build test lint bench conformance
 
 build:
 	go build -trimpath -o bin/mlx5ctl ./cmd/mlx5ctl
@@ -15,3 +15,7 @@ lint:
 
 bench:
 	go test -p 1 -run '^$$' -bench . -benchmem ./...
+
+# On a real adapter: make conformance MLX5CTL_TEST_DEVICE=mlx5_0
+conformance:
+	go test -count=1 -v ./internal/conformance

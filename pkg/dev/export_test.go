@@ -1,6 +1,9 @@
 package dev
 
-import "github.com/mlx5ctl/mlx5ctl/internal/driver/simdriver"
+import (
+	"github.com/mlx5ctl/mlx5ctl/internal/driver/relay"
+	"github.com/mlx5ctl/mlx5ctl/internal/driver/simdriver"
+)
 
 // OpenSimulatorWithPages opens software adapters as a host with system pages of that size sees them.
 func OpenSimulatorWithPages(size int) *Host {
@@ -8,5 +11,5 @@ func OpenSimulatorWithPages(size int) *Host {
 	if err != nil {
 		panic(err)
 	}
-	return &Host{backend: backend}
+	return &Host{backend: backend, relayed: relay.NewHost(backend)}
 }
