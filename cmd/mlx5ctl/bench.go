@@ -74,6 +74,7 @@ func newBenchCommand(a *app) *cobra.Command {
 	for _, op := range benchOps {
 		cmd.AddCommand(newBenchOpCommand(a, op.op, op.short, op.examples))
 	}
+	cmd.AddCommand(newSuiteCommand(a))
 	return cmd
 }
 
@@ -98,7 +99,7 @@ func newBenchOpCommand(a *app, op result.Op, short, examples string) *cobra.Comm
 		if err != nil {
 			return err
 		}
-		results, err := run.measure(cmd.Context(), a, host, specs, args)
+		results, err := run.measure(cmd.Context(), a, host, specs)
 		return run.out.finish(a, results, errors.Join(err, host.Close()))
 	}
 	return cmd
@@ -106,13 +107,15 @@ func newBenchOpCommand(a *app, op result.Op, short, examples string) *cobra.Comm
 
 // benchRun is the flags that say where benchmarks run and where their results go.
 type benchRun struct {
-	host *hostFlags
-	out  benchOutput
+	host   *hostFlags
+	remote remoteFlags
+	out    benchOutput
 }
 
 // addBenchRun gives cmd those flags, and a help text that lists all of its flags by group.
 func addBenchRun(cmd *cobra.Command) *benchRun {
 	run := &benchRun{}
+	run.remote.addFlags(cmd.Flags())
 	run.out.addFlags(cmd)
 	benchflags.Group(cmd.Flags(), "Adapters", func(*pflag.FlagSet) { run.host = addHostFlags(cmd) })
 	groupHelp(cmd)
@@ -141,27 +144,34 @@ func (r *benchRun) prepare(specs []result.Spec, peer []string) (*dev.Host, error
 	if err != nil {
 		return nil, err
 	}
+	if err := r.remote.prepare(specs, peer); err != nil {
+		return nil, err
+	}
 	if options.Sim != nil {
-		if err := checkFaults(options.Sim.Faults, specs, len(peer) == 0); err != nil {
+		if err := checkFaults(options.Sim.Faults, specs, !r.remote.wanted()); err != nil {
 			return nil, err
 		}
 	}
-	if err := r.out.prepare(specs, options.Sim != nil); err != nil {
+	host, err := dev.OpenHost(options)
+	if err != nil {
 		return nil, err
 	}
-	return dev.OpenHost(options)
+	if err := r.out.prepare(specs, host.Simulated()); err != nil {
+		return nil, errors.Join(err, host.Close())
+	}
+	return host, nil
 }
 
 // measure runs specs against the peer, or without one in loopback.
-func (r *benchRun) measure(ctx context.Context, a *app, host *dev.Host, specs []result.Spec, peer []string) ([]result.Result, error) {
+func (r *benchRun) measure(ctx context.Context, a *app, host *dev.Host, specs []result.Spec) ([]result.Result, error) {
 	options := bench.Options{Intervals: r.out.intervalLog != ""}
 	if isTerminal(a.stderr) {
 		bar := newProgressBar(a.stderr, specs)
 		defer bar.clear()
 		options.Progress = bar.show
 	}
-	if len(peer) > 0 {
-		return nil, failure.Inputf("this build runs only in loopback").WithHint("leave out %s", peer[0])
+	if r.remote.wanted() {
+		return r.remote.measure(ctx, a, host, specs, options)
 	}
 	return bench.Run(ctx, host, specs, options)
 }

@@ -11,6 +11,7 @@ func adapterCommands(a *app) []*cobra.Command {
 
 		// bench, serve
 		newBenchCommand(a),
+		newServeCommand(a),
 
 		// doctor, counters, snapshot
 		newDoctorCommand(a),

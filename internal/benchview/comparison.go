@@ -70,10 +70,7 @@ func layOutComparison(p page, c *result.Comparison) {
 }
 
 func metricWord(change result.Change) string {
-	if change.Unit == result.UnitGbitPerS {
-		return "bandwidth"
-	}
-	return cmp.Or(change.Metric, absent)
+	return cmp.Or(map[string]string{result.UnitGbitPerS: "bandwidth", result.UnitMsgPerS: "rate"}[change.Unit], change.Metric, absent)
 }
 
 func describeRelative(change result.Change) string {

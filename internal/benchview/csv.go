@@ -49,6 +49,7 @@ func csvCells(r *result.Result) []csvCell {
 		{"path", textCell(r.Path)}, {"objects", textCell(r.Objects)}, {"mmio", textCell(r.MMIO)},
 		{"host", textCell(local.Host)}, {"device", textCell(local.Device)},
 		{"peer_host", textCell(peer.Host)}, {"peer_device", textCell(peer.Device)},
+		{"lost", strconv.FormatUint(r.Lost, 10)},
 	}
 }
 

@@ -52,7 +52,7 @@ func sweeps(results []result.Result) [][]result.Result {
 }
 
 func describeEnds(e result.Environment) [2]string {
-	return [2]string{describeEndpoint(e.Local) + describeGID(e.Local.GID), describeEndpoint(e.Peer) + describeGID(e.Peer.GID)}
+	return [2]string{describeEndpoint(e.Local) + DescribeGID(e.Local.GID), describeEndpoint(e.Peer) + DescribeGID(e.Peer.GID)}
 }
 
 func layOutEnds(p page, e result.Environment, changed bool) {
@@ -64,7 +64,7 @@ func layOutEnds(p page, e result.Environment, changed bool) {
 			p.item(plain, label, text)
 		}
 		if end.GID != nil {
-			p.item(plain, "", describeGID(end.GID))
+			p.item(plain, "", DescribeGID(end.GID))
 		}
 	}
 	if ends := describeEnds(e); ends[0] == ends[1] {
@@ -125,6 +125,9 @@ func layOutNotes(p page, r *result.Result) {
 	size := units.FormatSize(r.SizeBytes)
 	if r.Partial {
 		p.item(bad, size, "partial: the run ended early")
+	}
+	if r.Lost > 0 {
+		p.item(warning, size, fmt.Sprintf("%d datagrams were lost, %.3g%% of those sent", r.Lost, float64(r.Lost)/(float64(r.Lost)+float64(r.Messages))*100))
 	}
 	if spread := describeSpread(r); spread != "" {
 		p.item(plain, size, spread)

@@ -130,11 +130,22 @@ func describeEndpoint(e result.Endpoint) string {
 		phrase("MTU %d", cmp.Or(e.PathMTUBytes, e.MTUBytes))+when(e.PathMTUBytes > 0 && e.PathMTUBytes < e.MTUBytes, fmt.Sprintf(" (port %d)", e.MTUBytes)))
 }
 
-func describeGID(gid *result.GID) string {
+// DescribeGID says in a line which GID was used and why, or nothing if none was.
+func DescribeGID(gid *result.GID) string {
 	if gid == nil {
 		return ""
 	}
 	return fmt.Sprintf("GID %d, %s", gid.Index, joined(" ", gid.Address, phrase("(%s)", joined(" on ", gid.Type, gid.Netdev)))) + phrase(": %s", gid.Reason)
+}
+
+// Summary gives a result in one line.
+func Summary(r *result.Result) string {
+	headline := quantity(r.GbitPerS, result.UnitGbitPerS)
+	if r.Mode == result.ModeLatency {
+		headline = joined(" ", "p50", quantity(float64(r.Latency.P50), result.UnitNs), kindOf(r))
+	}
+	return labelOf(r) + ": " + joined(", ", when(r.Partial, "partial"), when(r.Messages > 0, tally(r.Messages)+" messages, "+headline),
+		when(r.Environment.Simulated(), "simulated"))
 }
 
 func describeGate(gate result.GateOutcome) string {

@@ -161,7 +161,11 @@ func match(old, current []Result) (partners, added []*Result) {
 
 func comparedMetrics(r *Result) []metric {
 	var metrics []metric
-	if r.Spec.Mode == ModeBandwidth {
+	switch {
+	case r.Spec.Mode != ModeBandwidth:
+	case r.Spec.PayloadBytes() == 0:
+		metrics = append(metrics, rateMetric)
+	default:
 		metrics = append(metrics, bandwidthMetric)
 	}
 	if aboutLatency(r.Spec) {

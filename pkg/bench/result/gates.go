@@ -66,7 +66,7 @@ func (g gate) judges(spec Spec, runHasLatency bool) bool {
 	if g.isLatency() {
 		return aboutLatency(spec) || !runHasLatency
 	}
-	return spec.Mode == ModeBandwidth
+	return spec.Mode == ModeBandwidth && (g.unit != UnitGbitPerS || spec.PayloadBytes() > 0)
 }
 
 // Check refuses, before a run, a gate that could not judge the results of specs.
@@ -88,8 +88,8 @@ func (g Gates) Check(specs []Spec) error {
 			}
 		}
 		if !judged {
-			return failure.Inputf("--%s can judge no result: it applies to bandwidth, and this run measures only latency", gate.name).
-				WithHint("use --mode bw or --mode both, or a latency gate such as --max-p99")
+			return failure.Inputf("--%s can judge no result: this run measures no such rate", gate.name).
+				WithHint("rates need --mode bw or both, and umr has only --min-msg-rate; gate latency with --max-p99")
 		}
 	}
 	return nil
