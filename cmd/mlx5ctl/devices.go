@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
 	"github.com/mlx5ctl/mlx5ctl/internal/hostview"
 	"github.com/mlx5ctl/mlx5ctl/internal/machine"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
@@ -57,12 +58,15 @@ ports, GIDs, capabilities and limits. It needs no root.`,
 // onMachine makes a command's RunE from a function of the host that the flags
 // choose, the machine that it is, and the command's one argument, if it has one.
 func (h *hostFlags) onMachine(run func(host *dev.Host, source *machine.Source, argument string) error) func(*cobra.Command, []string) error {
-	return func(_ *cobra.Command, args []string) error {
+	return func(cmd *cobra.Command, args []string) error {
 		host, err := h.open(args...)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = host.Close() }() // the answer stands whether or not this works
+		if active, _ := cmd.Flags().GetBool("active"); len(h.faults) > 0 && !active {
+			return failure.Inputf("--sim-fault cannot affect a command that sends nothing").WithHint("use it with bench, or doctor --active")
+		}
 		return run(host, machine.Of(host, h.sysfs != ""), append(args, "")[0])
 	}
 }

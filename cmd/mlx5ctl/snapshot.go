@@ -10,6 +10,7 @@ import (
 
 	"github.com/mlx5ctl/mlx5ctl/internal/atomicfile"
 	"github.com/mlx5ctl/mlx5ctl/internal/doctor"
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
 	"github.com/mlx5ctl/mlx5ctl/internal/machine"
 	"github.com/mlx5ctl/mlx5ctl/internal/render"
 	"github.com/mlx5ctl/mlx5ctl/internal/safetext"
@@ -31,7 +32,8 @@ func newSnapshotCommand(a *app) *cobra.Command {
 		Short: "Save what devices, doctor and counters read, for a bug report",
 		Long: `Save all that devices, doctor and counters read from this host as one gzipped
 tar file. Given --sysfs FILE, those commands then answer on any machine as they
-did on this one. As root it also holds PCI configuration and the kernel's log.`,
+did on this one. As root it also holds PCI configuration and the kernel's log.
+A FILE of - is standard output.`,
 		Example: "  mlx5ctl snapshot --redact node17.tar.gz\n  mlx5ctl doctor --sysfs node17.tar.gz",
 		Args:    cobra.ExactArgs(1),
 	}
@@ -40,12 +42,15 @@ did on this one. As root it also holds PCI configuration and the kernel's log.`,
 	cmd.Flags().Var((*durationValue)(&window), "window", "read error counters twice, `TIME` apart; 0 reads them once")
 	addFormats(cmd, snapshot.Schema)
 	cmd.RunE = hosts.onMachine(func(_ *dev.Host, source *machine.Source, file string) error {
-		if err := atomicfile.Check(file); err != nil {
+		if err := a.checkSnapshotFile(file); err != nil {
 			return err
 		}
 		recording, report, err := doctor.Record(cmd.Context(), source, window)
 		if err != nil {
 			return err
+		}
+		if file == "-" {
+			return recording.Write(a.stdout, *redact)
 		}
 		if err := atomicfile.Write(file, func(w io.Writer) error { return recording.Write(w, *redact) }); err != nil {
 			return err
@@ -61,4 +66,16 @@ did on this one. As root it also holds PCI configuration and the kernel's log.`,
 		return err
 	})
 	return cmd
+}
+
+func (a *app) checkSnapshotFile(file string) error {
+	switch {
+	case file != "-":
+		return atomicfile.Check(file)
+	case a.format == formatJSON:
+		return failure.Inputf("the archive and --json cannot share standard output").WithHint("name a file")
+	case isTerminal(a.stdout):
+		return failure.Inputf("an archive is not for a terminal").WithHint("name a file, or redirect standard output")
+	}
+	return nil
 }

@@ -31,8 +31,7 @@ func checkLoopback(e *exam, a *adapter, port dev.PortInfo) verdict {
 	case errors.Is(err, failure.ErrUnavailable):
 		return fail("the loopback test could not start: %v", err).fix("%s", cmp.Or(failure.Hint(err), "mend the other failures first"))
 	case err != nil:
-		return fail("the loopback test failed: %v", err).
-			fix("%s", cmp.Or(failure.Hint(err), "run 'mlx5ctl bench write --verify -d "+a.Name+"' for the details"))
+		return fail("the loopback test failed: %v", err).fix("run 'mlx5ctl bench write --verify -d %s' for the details", a.Name)
 	case e.source.Simulated():
 		return note("simulated loopback writes were verified; their speed is this CPU's, and is not judged").saw("%.1f Gb/s, simulated", rate)
 	}

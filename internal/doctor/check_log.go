@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mlx5ctl/mlx5ctl/pkg/decode"
 )
 
 // troubles are messages of mlx5_core (events.c, health.c, cmd.c, main.c) that hold nothing to decode.
@@ -54,6 +56,12 @@ func checkKernelLog(e *exam) []verdict {
 		found[i].line, found[i].count = line, found[i].count+1
 	}
 	decoded := map[int]bool{}
+	for record, err := range decode.Records(e.ctx, strings.NewReader(log), decode.Options{}) {
+		if err == nil && record.Kind != decode.KindWQE {
+			decoded[record.Line] = true
+			add(record.Line, record.Title(), "run 'dmesg | mlx5ctl decode-cqe' for the likely causes")
+		}
+	}
 	for i, line := range lines {
 		for _, trouble := range troubles {
 			if !decoded[i+1] && trouble.pattern.MatchString(line) {
@@ -61,6 +69,9 @@ func checkKernelLog(e *exam) []verdict {
 				break
 			}
 		}
+	}
+	if e.ctx.Err() != nil {
+		return []verdict{unknown("interrupted")}
 	}
 	if len(found) == 0 {
 		return []verdict{ok("the kernel log holds no mlx5 error")}
