@@ -75,6 +75,9 @@ func pairGIDs(client, server []GIDOffer) (ofClient, ofServer GIDOffer, err error
 			if c.Type != dev.GIDInfiniBand {
 				score = (c.rank()+s.rank())<<8 + commonPrefix(c.GID, s.GID)
 			}
+			if c.GID.Addr().IsLinkLocalUnicast() != s.GID.Addr().IsLinkLocalUnicast() {
+				score = 0 // a last resort
+			}
 			if c.reaches(s) && score > best {
 				best, ofClient, ofServer = score, c, s
 			}

@@ -112,13 +112,7 @@ func (l *lockstep) admit(w *worker) (bool, status) {
 	case l.left == 0 || now >= l.deadline && l.meter.messages > 0:
 		return false, finished
 	case l.paced():
-		due := l.due(l.started + 1)
-		if now < due {
-			return false, scheduled
-		}
-		l.started++
-		l.sentAt = due
-		return true, moved
+		return l.admitOnSchedule(w, now)
 	case l.lookUpAt == 0:
 		// Back from the worker, which has looked for a reason to stop.
 		if l.grace != noRest {
@@ -131,6 +125,27 @@ func (l *lockstep) admit(w *worker) (bool, status) {
 	}
 	l.lookUpAt = 0
 	return false, moved
+}
+
+func (l *lockstep) admitOnSchedule(w *worker, now uint64) (bool, status) {
+	// closeCall is the wait that is too short to be worth a trip through the worker.
+	const closeCall = 2 * time.Microsecond
+	due := l.due(l.started + 1)
+	if now < due && l.grace != noRest && now-w.restedAt > w.ticks(restEvery) {
+		// A rest is no fault of what is measured, so the schedule waits for it.
+		if now = w.rest(l.grace); now > due {
+			l.start, l.meter.rested, due = l.start+now-due, l.meter.rested+now-due, now
+		}
+	}
+	if now < due && due-now > w.ticks(closeCall) {
+		return false, scheduled
+	}
+	for now < due {
+		now = mmio.Cycles()
+	}
+	l.started++
+	l.sentAt = due
+	return true, moved
 }
 
 // complete ends the sample of the message in flight.

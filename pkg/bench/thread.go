@@ -53,6 +53,20 @@ func (t *thread) blame(err error) error {
 	return fmt.Errorf("%s on %s: %w", t.side.options.Role, t.side.device.Name(), err)
 }
 
+// cause looks behind a flushed receive for the failed send that brought its QP down.
+func (t *thread) cause(err error) error {
+	for errors.Is(err, dataplane.ErrFlushed) {
+		done, sendErr := t.sent.pollNow()
+		if sendErr != nil && !errors.Is(sendErr, dataplane.ErrFlushed) {
+			return sendErr
+		}
+		if len(done) == 0 {
+			break
+		}
+	}
+	return err
+}
+
 // napLength is how long a sleeping worker may take to notice anything but an event.
 const napLength = 10 * time.Millisecond
 

@@ -34,8 +34,6 @@ const (
 const (
 	// spinPolls is how often a worker with a CPU and a task to itself polls before it looks up.
 	spinPolls = 256
-	// yieldAfter is how long such a worker waits before it offers the CPU to others.
-	yieldAfter = 50 * time.Microsecond
 
 	// The Go runtime takes the processor from a goroutine that has held it for
 	// 10 ms, which costs a thread that is locked tens of microseconds. So a worker
@@ -43,8 +41,8 @@ const (
 	// ping-pong it then stays silent for restGrace, and the other end, on hearing
 	// nothing for restCue, takes its own rest.
 	restEvery = 5 * time.Millisecond
-	restGrace = 200 * time.Microsecond
-	restCue   = 20 * time.Microsecond
+	restGrace = 250 * time.Microsecond
+	restCue   = 50 * time.Microsecond
 )
 
 // A clock converts to the ticks of [mmio.Cycles].
@@ -85,7 +83,7 @@ type job struct {
 // work runs the tasks of one phase until all have finished or the crew stops.
 func (w *worker) work(p phase) {
 	jobs := w.beginJobs(p)
-	timeout, patience := w.ticks(w.crew.spec.Timeout), w.ticks(yieldAfter)
+	timeout := int64(w.ticks(w.crew.spec.Timeout))
 	movedAt := mmio.Cycles()
 	for len(jobs) > 0 && !w.crew.stopped.Load() {
 		var outcome status
@@ -94,18 +92,25 @@ func (w *worker) work(p phase) {
 		if outcome >= moved || !w.crew.started.Load() {
 			movedAt = now
 		}
-		switch idle := int64(now - movedAt); {
+		switch {
 		case outcome >= moved:
-		case idle > int64(timeout):
+		case int64(now-movedAt) > timeout:
 			w.crew.fail(w.stall(jobs[0]))
-		case w.crew.spec.Events:
-			w.crew.fail(w.threads[0].awaitEvent(w.crew.ctx, outcome == waiting))
-			if outcome == scheduled {
-				yieldCPU()
-			}
-		case w.crowded || idle > int64(patience):
-			yieldCPU()
+		default:
+			w.wait(outcome)
 		}
+	}
+}
+
+// wait passes a moment in which no task moved. A worker with a CPU to itself only spins.
+func (w *worker) wait(outcome status) {
+	if w.crew.spec.Events {
+		if w.crew.fail(w.threads[0].awaitEvent(w.crew.ctx, outcome == waiting)); outcome == waiting {
+			return
+		}
+	}
+	if w.crowded {
+		yieldCPU()
 	}
 }
 
@@ -142,7 +147,7 @@ func (w *worker) stepAll(jobs []job) (left []job, outcome status) {
 		switch {
 		case err != nil:
 			j.failed = true
-			w.crew.fail(j.thread.blame(err))
+			w.crew.fail(j.thread.blame(j.thread.cause(err)))
 		case status == finished:
 			w.crew.finish(j.thread, j.task)
 			jobs = slices.Delete(jobs, i, i+1)
