@@ -44,7 +44,7 @@ func newBFCommand(a *app) *cobra.Command {
 where they lie, and free them. If the adapter runs out of UAR pages, the
 registers that it did give are shown, and the exit status is 3.`,
 		Example: "  mlx5ctl bf --count 8\n  mlx5ctl bf --sim --uar mmap --json",
-		Args:    cobra.NoArgs,
+		Args:    noArgsButHint,
 	}
 	cmd.Flags().StringVarP(&name, "device", "d", "", "use `DEVICE`: an RDMA name, a netdev or a PCI address")
 	cmd.Flags().IntVarP(&count, "count", "n", 4, "allocate `N` registers")

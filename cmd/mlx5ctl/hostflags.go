@@ -54,10 +54,8 @@ func (h *hostFlags) options(args ...string) (dev.HostOptions, error) {
 	if h.flags.Changed("sysfs") && h.sysfs == "" {
 		return options, failure.Inputf("--sysfs is empty").WithHint("give it a directory or a snapshot")
 	}
-	for _, arg := range args {
-		if slices.Contains(dev.SimProfiles(), arg) {
-			return options, failure.Inputf("%s is the name of a simulator profile", arg).WithHint("write --sim=%s", arg)
-		}
+	if err := refuseProfiles(args); err != nil {
+		return options, err
 	}
 	if !h.flags.Changed("sim") {
 		for _, name := range []string{"sim-adapters", "sim-fault"} {
@@ -81,4 +79,21 @@ func (h *hostFlags) open(args ...string) (*dev.Host, error) {
 		return nil, err
 	}
 	return dev.OpenHost(options)
+}
+
+func refuseProfiles(args []string) error {
+	for _, arg := range args {
+		if slices.Contains(dev.SimProfiles(), arg) {
+			return failure.Inputf("%s is the name of a simulator profile", arg).WithHint("write --sim=%s", arg)
+		}
+	}
+	return nil
+}
+
+// noArgsButHint is cobra.NoArgs for a command with the host flags.
+func noArgsButHint(cmd *cobra.Command, args []string) error {
+	if err := refuseProfiles(args); err != nil {
+		return err
+	}
+	return cobra.NoArgs(cmd, args)
 }

@@ -69,7 +69,7 @@ func TestOneDCInitiatorReachesManyTargets(t *testing.T) {
 }
 
 func TestMaskedAtomics(t *testing.T) {
-	for _, profile := range []string{"cx7-ib", "cx6-roce"} {
+	for _, profile := range []string{"cx7-ib", "cx7-ib-be"} {
 		a, b := openSides(simHost(t, profile), dev.CQOptions{})
 		qp, _ := connect(a.qp(dev.QPOptions{MaskedAtomics: true}), b.qp(dev.QPOptions{}))
 		for _, step := range []struct {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mlx5ctl/mlx5ctl/internal/sim"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
 )
@@ -30,6 +31,18 @@ func simHost(t testing.TB, profile string, faults ...string) *dev.Host {
 		if err := host.Close(); err != nil {
 			t.Error(err)
 		}
+		host.Inspect(func(adapters []*sim.Adapter) {
+			for _, a := range adapters {
+				if left := a.Objects(); len(left) > 0 {
+					t.Errorf("%s still holds %v", a.Name, left)
+				}
+				// Hardware would keep quiet about these.
+				if c := a.Counters(); c.DroppedDoorbells+c.EarlyDoorbells+c.BlueFlameMismatches+c.UnfencedWQEs > 0 {
+					t.Errorf("%s saw %d dropped and %d early doorbells, %d wrong copies and %d unfenced WQEs",
+						a.Name, c.DroppedDoorbells, c.EarlyDoorbells, c.BlueFlameMismatches, c.UnfencedWQEs)
+				}
+			}
+		})
 	})
 	return host
 }

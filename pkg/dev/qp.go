@@ -106,8 +106,11 @@ func (qp *QP) create(request driver.QPRequest, layout dataplane.QPLayout) error 
 		return err
 	}
 	qp.Send, qp.Receive = qp.rings.Send, qp.rings.Receive
-	return qp.start()
+	return qp.start(newPSN())
 }
+
+// newPSN keeps packets of an earlier connection out of the next.
+func newPSN() uint32 { return rand.Uint32N(maxPSN + 1) }
 
 // detachOnClose purges a queue pair's completions once the adapter makes no more.
 func detachOnClose(o *object, rings **dataplane.QueuePair) {
@@ -120,9 +123,8 @@ func detachOnClose(o *object, rings **dataplane.QueuePair) {
 }
 
 // start takes a queue pair from RESET as far as it can go without a peer.
-func (qp *QP) start() error {
-	// A new sequence number keeps packets of an earlier connection out.
-	qp.unconnected.SendPSN, qp.mtu = rand.Uint32N(maxPSN+1), qp.local.mtu
+func (qp *QP) start(psn uint32) error {
+	qp.unconnected.SendPSN, qp.mtu = psn, qp.local.mtu
 	states := []driver.QPState{driver.StateInit, driver.StateRTR, driver.StateRTS}
 	if qp.transport == dataplane.RC {
 		states = states[:1]
@@ -142,7 +144,8 @@ func (qp *QP) move(t driver.Transition, states ...driver.QPState) error {
 }
 
 // Connect joins an RC queue pair to a peer, which must do likewise before either
-// sends. If it fails, the queue pair is as after [QP.Reset].
+// sends. After a failure it can be tried again with the same [Endpoint], though
+// receives that were posted may have to be posted anew.
 func (qp *QP) Connect(peer Endpoint) error {
 	if err := qp.checkOpen(); err != nil {
 		return err
@@ -160,8 +163,11 @@ func (qp *QP) Connect(peer Endpoint) error {
 	}
 	t.RemoteQPN, t.RecvPSN, t.MTU = peer.QPN, peer.PSN, min(t.MTU, peer.MTU)
 	t.InitiatorReads = min(t.InitiatorReads, max(peer.Reads, 1))
-	if err := qp.move(t, driver.StateRTR, driver.StateRTS); err != nil {
-		return errors.Join(err, qp.Reset())
+	if err := qp.move(t, driver.StateRTR); err != nil {
+		return err
+	}
+	if err := qp.move(t, driver.StateRTS); err != nil {
+		return errors.Join(err, qp.restart(t.SendPSN))
 	}
 	qp.fresh, qp.mtu = false, t.MTU
 	return nil
@@ -184,11 +190,15 @@ func (qp *QP) Reset() error {
 	if err := qp.checkOpen(); err != nil {
 		return err
 	}
+	return qp.restart(newPSN())
+}
+
+func (qp *QP) restart(psn uint32) error {
 	if err := qp.move(qp.unconnected, driver.StateReset); err != nil {
 		return err
 	}
 	qp.rings.Reset()
-	return qp.start()
+	return qp.start(psn)
 }
 
 // QPState is the state of a queue pair.

@@ -2,7 +2,7 @@ package dev
 
 import (
 	"cmp"
-	"errors"
+	"sort"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/driver"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
@@ -148,22 +148,10 @@ func (d *Device) planRings(o *QPOptions) (driver.QPRequest, dataplane.QPShape, e
 	if o.SRQ == nil && o.Transport != dataplane.DCI {
 		needs.ReceiveDepth, needs.ReceiveSegments = cmp.Or(o.ReceiveDepth, defaultDepth), cmp.Or(o.ReceiveSegments, 1)
 	}
+	if err := d.checkNeeds(needs); err != nil {
+		return driver.QPRequest{}, dataplane.QPShape{}, err
+	}
 	shape, err := needs.Shape()
-	if err != nil {
-		return driver.QPRequest{}, shape, d.shapeError(err)
-	}
-	limits := d.facts
-	if excess := shape.SendWQESize - limits.MaxSendWQESize; excess > 0 && o.Inline > shape.Inline-excess {
-		return driver.QPRequest{}, shape, d.within("bytes of inline data", o.Inline, shape.Inline-excess)
-	}
-	err = cmp.Or(
-		d.within("segments in a send", needs.SendSegments, limits.MaxSGEs),
-		d.within("segments in a receive", needs.ReceiveSegments, limits.MaxSGEs),
-		d.within("bytes in a send WQE", shape.SendWQESize, limits.MaxSendWQESize),
-		d.within("bytes in a receive WQE", shape.ReceiveStride, limits.MaxRecvWQESize),
-		d.within("requests of this size in a send queue", needs.SendDepth, limits.MaxSendBlocks/(shape.SendWQESize/64)),
-		d.within("requests in a receive queue", needs.ReceiveDepth, limits.MaxRecvWQEs),
-	)
 	return driver.QPRequest{
 		Transport: transports[o.Transport], SendBlocks: shape.SendBlocks,
 		RecvWQEs: shape.ReceiveEntries, RecvStride: shape.ReceiveStride,
@@ -172,16 +160,44 @@ func (d *Device) planRings(o *QPOptions) (driver.QPRequest, dataplane.QPShape, e
 	}, shape, err
 }
 
-// shapeError gives the dataplane's limits the type of the adapter's.
-func (d *Device) shapeError(err error) error {
-	limit, ok := errors.AsType[*dataplane.LimitError](err)
-	if !ok {
-		return err
+// checkNeeds grows the smallest rings to the needs one dimension at a time, so that
+// a refusal names the dimension, and the most of it that fits with those before.
+func (d *Device) checkNeeds(needs dataplane.QPNeeds) error {
+	limits := d.facts
+	grown := dataplane.QPNeeds{Transport: needs.Transport, SendDepth: 1, MaskedAtomics: needs.MaskedAtomics, UMR: needs.UMR}
+	fits := func() bool {
+		shape, err := grown.Shape()
+		return err == nil && max(grown.SendSegments, grown.ReceiveSegments) <= limits.MaxSGEs &&
+			shape.SendWQESize <= limits.MaxSendWQESize && shape.SendBlocks <= limits.MaxSendBlocks &&
+			shape.ReceiveStride <= limits.MaxRecvWQESize && shape.ReceiveEntries <= limits.MaxRecvWQEs
 	}
-	if limit.Asked <= limit.Allowed {
-		return failure.Inputf("the %s cannot be %d", limit.What, limit.Asked)
+	for _, dimension := range []struct {
+		what  string
+		value *int
+		asked int
+	}{
+		{"bytes of inline data", &grown.Inline, needs.Inline},
+		{"segments in a send", &grown.SendSegments, needs.SendSegments},
+		{"requests of this size in a send queue", &grown.SendDepth, needs.SendDepth},
+		{"requests in a receive queue", &grown.ReceiveDepth, needs.ReceiveDepth},
+		{"segments in a receive", &grown.ReceiveSegments, needs.ReceiveSegments},
+	} {
+		if err := d.fit(dimension.what, dimension.value, dimension.asked, fits); err != nil {
+			return err
+		}
 	}
-	return &LimitError{Device: d.Name(), What: "as the " + limit.What, Asked: uint64(limit.Asked), Allowed: uint64(limit.Allowed)}
+	return nil
+}
+
+// fit sets value to asked. If that does not fit, it reports the most that does.
+func (d *Device) fit(what string, value *int, asked int, fits func() bool) error {
+	if *value = asked; asked >= 0 && fits() {
+		return nil
+	}
+	return d.within(what, asked, sort.Search(max(asked, 0), func(n int) bool {
+		*value = n + 1
+		return !fits()
+	}))
 }
 
 // planTransition fills in what a queue pair's transitions need but for its peer.

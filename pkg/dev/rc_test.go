@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"runtime"
 	"sync"
 	"testing"
@@ -226,5 +227,20 @@ func BenchmarkSimulatedWrite(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds()/1e6, "Mmsg/s")
 		})
+	}
+}
+
+func TestSimulatedCountersAreLive(t *testing.T) {
+	host := simHost(t, "")
+	a, b := openSides(host, dev.CQOptions{})
+	qp, _ := connect(a.qp(dev.QPOptions{}), b.qp(dev.QPOptions{}))
+	must(a.run(qp, dataplane.Request{Op: dataplane.OpWrite, Local: a.local(0, 8192), Remote: b.mr.Remote(0)}))
+	for name, want := range map[string]string{
+		"sim0/ports/1/counters/port_xmit_data": "2048\n", "sim0/ports/1/counters/port_xmit_packets": "2\n",
+		"sim1/ports/1/counters/port_rcv_data": "2048\n", "sim1/ports/1/hw_counters/rx_write_requests": "1\n",
+	} {
+		if got := string(must(fs.ReadFile(host.Sysfs(), "class/infiniband/"+name))); got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
+		}
 	}
 }

@@ -118,18 +118,17 @@ func (d *Device) planSRQ(options SRQOptions) (request driver.SRQRequest, shape d
 	case request.Objects == driver.DevX:
 		err = d.Require(FeatureRMP)
 	}
-	needs := dataplane.SRQNeeds{
-		Depth: cmp.Or(options.Depth, 255), Segments: cmp.Or(request.Strides, options.Segments, 1),
-		Cyclic: traits.cyclic, Strides: request.Strides,
+	needs := dataplane.SRQNeeds{Depth: 1, Cyclic: traits.cyclic, Strides: request.Strides}
+	fits := func() bool {
+		var err error
+		shape, err = needs.Shape()
+		return err == nil && needs.Depth <= d.facts.MaxSRQWQEs && needs.Segments <= d.facts.MaxSRQSGEs
 	}
 	if err = cmp.Or(err,
-		d.within("WQEs in a shared receive queue", needs.Depth, d.facts.MaxSRQWQEs),
-		d.within("segments in a shared receive", needs.Segments, d.facts.MaxSRQSGEs),
+		d.fit("segments in a shared receive", &needs.Segments, cmp.Or(request.Strides, options.Segments, 1), fits),
+		d.fit("WQEs in a shared receive queue", &needs.Depth, cmp.Or(options.Depth, 255), fits),
 	); err != nil {
 		return request, shape, err
-	}
-	if shape, err = needs.Shape(); err != nil {
-		return request, shape, d.shapeError(err)
 	}
 	request.Entries, request.Stride, request.MaxSGE, request.Cyclic = shape.Entries, shape.Stride, needs.Segments, shape.Cyclic
 	return request, shape, nil

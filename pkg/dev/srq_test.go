@@ -35,11 +35,13 @@ func newSharedRig(t *rapid.T, host *dev.Host, topologies ...dev.Topology) *share
 	if rapid.Bool().Draw(t, "DevX") {
 		options.Objects = dev.ObjectsDevX
 	}
-	dc, route := rapid.Bool().Draw(t, "DC"), dev.Route{MTU: strideSize}
+	multiPacket := options.Topology == dev.TopologyListMP || options.Topology == dev.TopologyCyclicMP
+	// The software adapter lacks tag matching on DC, which multi-packet targets need.
+	dc, route := !multiPacket && rapid.Bool().Draw(t, "DC"), dev.Route{MTU: strideSize}
 	r := &sharedRig{}
 	r.a, r.b = openSides(host, dev.CQOptions{})
-	if options.Topology == dev.TopologyListMP || options.Topology == dev.TopologyCyclicMP {
-		options.CQ, options.DC, options.StrideSize = r.b.cq, dc, strideSize
+	if multiPacket {
+		options.CQ, options.StrideSize = r.b.cq, strideSize
 	}
 	r.srq = must(r.b.pd.CreateSRQ(options))
 	for range sharedUsers {

@@ -18,12 +18,9 @@ type uarPage struct {
 	mapped    bool // by the mmap command
 }
 
-// maxMappedPages is the kernel's allowance for the mmap command, as calc_dynamic_bfregs has it.
+// maxMappedPages is the kernel's allowance for the mmap command.
 func (d *device) maxMappedPages() int {
-	registers := 1024
-	if d.facts.UARsPerPage == 1 {
-		registers = 512
-	}
+	const registers = 1024 // MLX5_MAX_DYN_BFREGS
 	return registers / dataplane.RegistersPerUAR / d.facts.UARsPerPage
 }
 
