@@ -93,7 +93,7 @@ type Caps struct {
 }
 
 // DevXObjects says which objects DevX can make.
-type DevXObjects struct {
+type DevXObjects struct { //nolint:revive // DevX is one word.
 	RCQP  Support `json:"rc_qp"`
 	RCSRQ Support `json:"rc_srq"`
 	DCT   Support `json:"dct"`
@@ -102,7 +102,7 @@ type DevXObjects struct {
 
 // Limits are the most that an adapter allows. One that is not known is 0.
 type Limits struct {
-	QPs  int `json:"qps,omitempty"`
+	QPs  int `json:"qps,omitempty"` //nolint:revive // A plural, not a rate.
 	CQs  int `json:"cqs,omitempty"`
 	SRQs int `json:"srqs,omitempty"`
 	MRs  int `json:"mrs,omitempty"`
