@@ -119,7 +119,8 @@ func (a *Adapter) SetHooks(hooks Hooks) { a.nic.Hooks = hooks }
 
 // WriteUAR is a store to a UAR page: a CQ's arming, a doorbell, a whole
 // BlueFlame copy, or the next 8 bytes of one. The work that it asks for is
-// done, as far as it can be, before WriteUAR returns.
+// done, as far as it can be, before WriteUAR returns. The store's bytes must be
+// the caller's own, not memory that software could change meanwhile.
 func (a *Adapter) WriteUAR(uar uint32, offset int, store []byte) { a.nic.WriteUAR(uar, offset, store) }
 
 // GID returns an entry of the port's address table.

@@ -226,7 +226,7 @@ func TestRequestsThatNobodyAnswersTimeOut(t *testing.T) {
 		"MAC":          {profile: "cx6-roce", a: qpOptions{path: fields{prm.PathRmacLow: 9}}},
 		"RoCE version": {profile: "cx6-roce", a: qpOptions{path: fields{prm.PathSrcAddrIndex: 2}}},
 		"link down":    {before: func(r *rig, _ *queuePair) { r.b.SetLink(false) }},
-		"peer gone":    {before: func(r *rig, b *queuePair) { b.execute(simple(prm.CmdDestroyQP, b.number)) }},
+		"peer gone":    {before: func(_ *rig, b *queuePair) { b.execute(simple(prm.CmdDestroyQP, b.number)) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, test.profile)

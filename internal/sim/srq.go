@@ -13,7 +13,9 @@ const (
 	logStridesBias    = 9
 	logMinStrides     = 3
 	logStrideSizeBias = 6
-	logMaxTags        = 10
+	// logMaxTags is the shortest list that a tag-matching XRQ can have. The
+	// model has that queue for its strides, and matches no tags.
+	logMaxTags = 1
 )
 
 func createRMP(c *command) error {

@@ -68,6 +68,16 @@ func (b *Buffer) Chunk(offset, limit uint64) []byte {
 	return rest[:min(limit, uint64(len(rest)))]
 }
 
+// Cached returns n bytes at offset if the stretch that was last resolved holds
+// them all, else nil. It is the cheap first try before [Buffer.Chunk].
+func (b *Buffer) Cached(offset, n uint64) []byte {
+	at := offset - b.windowStart
+	if at < uint64(len(b.window)) && n <= uint64(len(b.window))-at && b.epoch == b.space.epoch {
+		return b.window[at : at+n]
+	}
+	return nil
+}
+
 func (b *Buffer) moveWindow(offset uint64) bool {
 	b.window = nil
 	if offset >= b.length {

@@ -22,7 +22,11 @@ func word(memory []byte) *uint32 {
 // LoadWord reads a big-endian word that software publishes, such as a doorbell
 // record, ahead of any later read. It fails if the word is unmapped or unaligned.
 func (b *Buffer) LoadWord(offset uint64) (uint32, bool) {
-	p := word(b.Chunk(offset, wordSize))
+	memory := b.Cached(offset, wordSize)
+	if memory == nil {
+		memory = b.Chunk(offset, wordSize)
+	}
+	p := word(memory)
 	if p == nil {
 		return 0, false
 	}
@@ -50,9 +54,21 @@ func (b *Buffer) Publish(offset uint64, entry []byte) bool {
 // and a plain copy may store those first.
 func CopyTailLast(dst, src []byte) {
 	const tail = 8
-	head := max(len(dst)-tail, 0)
-	copy(dst[:head], src)
-	var fence atomic.Uint32
-	fence.Add(1)
-	copy(dst[head:], src[head:])
+	head := len(dst) - tail
+	if head < 0 {
+		copy(dst, src)
+		return
+	}
+	last := [tail]byte(src[head:])
+	if head > 0 {
+		copy(dst[:head], src)
+		Fence()
+	}
+	*(*[tail]byte)(dst[head:]) = last
+}
+
+// Fence keeps earlier stores ahead of later ones.
+func Fence() {
+	var word atomic.Uint32
+	word.Add(1)
 }

@@ -12,7 +12,7 @@ const (
 	pieceEffort = 256
 )
 
-// A span is a checked range of a key, or else bytes of the engine's own.
+// A span is a checked range of a key or, without a key, bytes that are at hand.
 type span struct {
 	key            *Key
 	offset, length uint64
@@ -31,14 +31,19 @@ type cursor struct {
 func (c *cursor) reset() { c.next, c.count, c.flipIn = 0, 0, 0 }
 
 func (c *cursor) addKey(k *Key, address, length uint64) {
-	s := &c.spans[c.count]
-	s.key, s.offset, s.length = k, address-k.start, length
+	s, offset := &c.spans[c.count], address-k.start
 	c.count++
+	if s.bytes, s.length = k.memory.Cached(offset, length), length; s.bytes != nil {
+		s.key, s.offset = nil, 0
+	} else {
+		s.key, s.offset = k, offset
+	}
 }
 
 func (c *cursor) addBytes(bytes []byte) {
 	if len(bytes) > 0 {
-		c.spans[c.count] = span{length: uint64(len(bytes)), bytes: bytes}
+		s := &c.spans[c.count]
+		s.key, s.offset, s.length, s.bytes = nil, 0, uint64(len(bytes)), bytes
 		c.count++
 	}
 }
@@ -96,6 +101,12 @@ func (c *cursor) skip(n uint64) {
 // move copies n bytes and returns done, or the status given for the side that failed.
 func (f *Fabric) move(dst, src *cursor, n uint64, dstFailed, srcFailed status) status {
 	f.effort += n
+	// Most messages are the whole of one piece on each side.
+	if to, from := &dst.spans[0], &src.spans[0]; dst.count == 1 && src.count == 1 && src.flipIn == 0 &&
+		to.key == nil && from.key == nil && to.length == n && from.length == n {
+		dma.CopyTailLast(to.bytes[to.offset:], from.bytes[from.offset:])
+		return done
+	}
 	for pieces := 0; n > 0; {
 		var from []byte
 		if src.flipIn == 0 {
@@ -112,7 +123,8 @@ func (f *Fabric) move(dst, src *cursor, n uint64, dstFailed, srcFailed status) s
 				return dstFailed
 			}
 			f.effort += pieceEffort
-			if n -= uint64(len(to)); n == 0 && (pieces > 1 || len(to) > 8) {
+			if n -= uint64(len(to)); n == 0 {
+				dma.Fence()
 				dma.CopyTailLast(to, from)
 			} else {
 				copy(to, from)

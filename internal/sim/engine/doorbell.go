@@ -23,7 +23,7 @@ type UAR struct {
 
 // WriteUAR is a store to a UAR page: a CQ's arming, a doorbell, a whole
 // BlueFlame copy, or the next piece of one. The work that it asks for is done,
-// as far as it can be, before WriteUAR returns.
+// as far as it can be, before WriteUAR returns; store must not change meanwhile.
 func (n *NIC) WriteUAR(number uint32, offset int, store []byte) {
 	if n.Hooks.Store != nil {
 		n.Hooks.Store(number, offset, store)
@@ -141,8 +141,8 @@ func (q *QP) compareWithRing(index uint16, wqe []byte) {
 		return // the kernel's test for write combining differs on purpose
 	}
 	wqe = wqe[:min(len(wqe), int(wqe[prm.CtrlDS]&prm.WQEMaxSegments)*prm.WQESegmentSize)]
-	inRing := q.SendRing.Chunk(q.ringOffset(index), uint64(len(wqe)))
-	if len(inRing) < len(wqe) {
+	inRing := q.SendRing.Cached(q.ringOffset(index), uint64(len(wqe)))
+	if inRing == nil {
 		inRing = q.nic.fabric.wqe[:len(wqe)]
 		q.readRing(index, inRing)
 	}

@@ -39,7 +39,9 @@ func NewFabric(clock func() time.Duration) *Fabric {
 // Run gives a turn to every QP that waits for something other than a doorbell:
 // a receive to be posted, a peer to come up, a retry timer. It reports whether
 // any still does, in which case it should be called again soon.
-func (f *Fabric) Run() (pending bool) {
+func (f *Fabric) Run() (pending bool) { return len(f.watched) > 0 && f.runWatched() }
+
+func (f *Fabric) runWatched() (pending bool) {
 	kept := 0
 	// A turn may append to the list, by failing the QP's peer.
 	for i := 0; i < len(f.watched); i++ {

@@ -57,8 +57,8 @@ type NIC struct {
 	CQs  Table[CQ]
 	UARs Table[UAR]
 	qps  Table[QP]
-	// chosenQPs have numbers that software picked, as IPoIB's underlay QP does.
-	chosenQPs map[uint32]*QP
+	// chosen have numbers that software picked, as IPoIB's underlay QP does.
+	chosen map[uint32]*QP
 	// management receives what is sent to QP 1.
 	management *QP
 
@@ -73,13 +73,13 @@ func (f *Fabric) AddNIC(config Config) *NIC {
 	// Numbers differ between NICs, so that mixing up the two ends does not work by luck.
 	stagger := uint32(len(f.nics)) * 0x40
 	n := &NIC{
-		Config:    config,
-		Keys:      NewTable[Key](0x100+stagger, 1<<LogMaxKeys),
-		CQs:       NewTable[CQ](0x400+stagger, 1<<LogMaxQueues),
-		UARs:      NewTable[UAR](FirstUAR, config.UARs),
-		qps:       NewTable[QP](0x100+stagger, 1<<LogMaxQueues),
-		chosenQPs: map[uint32]*QP{},
-		fabric:    f,
+		Config: config,
+		Keys:   NewTable[Key](0x100+stagger, 1<<LogMaxKeys),
+		CQs:    NewTable[CQ](0x400+stagger, 1<<LogMaxQueues),
+		UARs:   NewTable[UAR](FirstUAR, config.UARs),
+		qps:    NewTable[QP](0x100+stagger, 1<<LogMaxQueues),
+		chosen: map[uint32]*QP{},
+		fabric: f,
 	}
 	f.nics = append(f.nics, n)
 	return n

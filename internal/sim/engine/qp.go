@@ -95,8 +95,8 @@ func (n *NIC) AddQP(q *QP, wanted uint32) (ok bool) {
 	q.nic, q.Counters = n, &n.Sets[0]
 	if wanted == 0 {
 		q.Number, ok = n.qps.Add(q)
-	} else if ok = wanted > 1 && !n.qps.Covers(wanted) && n.chosenQPs[wanted] == nil && len(n.chosenQPs) < 1<<LogMaxQueues; ok {
-		q.Number, n.chosenQPs[wanted] = wanted, q
+	} else if ok = wanted > 1 && !n.qps.Covers(wanted) && n.chosen[wanted] == nil && len(n.chosen) < 1<<LogMaxQueues; ok {
+		q.Number, n.chosen[wanted] = wanted, q
 	}
 	if ok && q.Kind == Management {
 		n.management = q
@@ -108,7 +108,7 @@ func (n *NIC) AddQP(q *QP, wanted uint32) (ok bool) {
 func (n *NIC) RemoveQP(q *QP) {
 	q.Reset()
 	n.qps.Remove(q.Number)
-	delete(n.chosenQPs, q.Number)
+	delete(n.chosen, q.Number)
 	if n.management == q {
 		n.management = nil
 	}
@@ -126,7 +126,7 @@ func (n *NIC) unusualQP(number uint32) *QP {
 	if number == 1 {
 		return n.management
 	}
-	return n.chosenQPs[number]
+	return n.chosen[number]
 }
 
 // Reset forgets all posted work, without completions.

@@ -135,7 +135,7 @@ func (q *QP) receive(sender *QP, r *request, p packet) status {
 		return q.failReceive(s)
 	}
 	q.startReceiveCompletion(sender, r, p)
-	if q.Kind != RC && sender.hasNetworkHeader() && !(scatter && p.length > smallScatter) {
+	if q.Kind != RC && sender.hasNetworkHeader() && (!scatter || p.length <= smallScatter) {
 		if !q.placeNetworkHeader(sender, p.length) {
 			return q.failReceive(errRecvRange)
 		}

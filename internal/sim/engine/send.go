@@ -54,16 +54,15 @@ func (q *QP) readRing(index uint16, dst []byte) bool {
 // fetch returns the blocks of the WQE at the head, or nil if they cannot be
 // read. They are a copy, so software cannot change what has been checked.
 func (q *QP) fetch(copied []byte) []byte {
-	wqe := q.nic.fabric.wqe[:]
 	if copied != nil {
-		copy(wqe, copied)
-		return wqe[:copySize(wqe)]
+		return copied
 	}
+	wqe := q.nic.fabric.wqe[:]
 	first := q.SendRing.Chunk(q.ringOffset(q.head), prm.WQEBlockSize)
 	if len(first) < prm.WQEBlockSize {
 		return nil
 	}
-	*(*[prm.WQEBlockSize]byte)(wqe) = [prm.WQEBlockSize]byte(first)
+	copy(wqe[:prm.WQEBlockSize], first[:prm.WQEBlockSize])
 	wqe = wqe[:copySize(wqe)]
 	if len(wqe) > prm.WQEBlockSize && !q.readRing(q.head+1, wqe[prm.WQEBlockSize:]) {
 		return nil
@@ -78,7 +77,7 @@ func (q *QP) execute(wqe []byte) status {
 	r.opcode, r.flags = prm.WQEOpcode(wqe[prm.CtrlOpcode]), wqe[prm.CtrlFlags]
 	r.imm, r.length, r.scattered = be.Uint32(wqe[prm.CtrlImm:]), 0, false
 	r.local.reset()
-	if q.blockedBy == done {
+	if q.blockedBy == done && (q.lastWasUMR || q.nic.Hooks.WQE != nil) {
 		q.observe(wqe[:max(segments, 1)*prm.WQESegmentSize])
 	}
 	if segments == 0 || be.Uint32(wqe[prm.CtrlQPNDS:])>>8 != q.Number ||
