@@ -93,7 +93,7 @@ type testCase struct {
 
 func TestConformance(t *testing.T) {
 	cases := slices.Concat(transferCases, ringCases, errorCases, resourceCases, eventCases,
-		sharedQueueCases, datagramCases, dcCases, atomicCases, keyCases)
+		sharedQueueCases, datagramCases, dcCases, atomicCases, keyCases, sequenceCases)
 	for _, target := range targets(t) {
 		for _, path := range target.paths {
 			for _, objects := range []dev.Objects{dev.ObjectsVerbs, dev.ObjectsDevX} {

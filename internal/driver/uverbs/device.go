@@ -125,7 +125,6 @@ func (d *device) getContext(uar driver.UARInterface) error {
 		MaxSendWQESize:  int(reply.MaxSQDescSz),
 		MaxRecvWQEs:     int(reply.MaxRecvWR),
 		MaxRecvWQESize:  int(reply.MaxRQDescSz),
-		MaxSRQWQEs:      int(reply.MaxSRQRecvWR),
 		RelaxedOrdering: support&abi.CoreSupportOptionalMRAccess != 0,
 	}
 	// Static registers in the reply mean that the context keeps the mmap commands.

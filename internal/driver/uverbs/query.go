@@ -37,6 +37,7 @@ func (d *device) queryDevice() error {
 	info.MaxMRs = int(limits.MaxMR)
 	info.MaxPDs = int(limits.MaxPD)
 	info.MaxSRQs = int(limits.MaxSRQ)
+	info.MaxSRQWQEs = int(limits.MaxSRQWR)
 	info.MaxSRQSGEs = int(limits.MaxSRQSGE)
 	info.MaxSGEs = int(limits.MaxSGE)
 	info.MaxCQEs = int(limits.MaxCQE)

@@ -53,7 +53,7 @@ type MLX5AllocContextResp struct { // C: struct mlx5_ib_alloc_ucontext_resp
 	MaxRQDescSz    uint16 // C: max_rq_desc_sz
 	MaxSendWQEBB   uint32 // C: max_send_wqebb
 	MaxRecvWR      uint32 // C: max_recv_wr
-	MaxSRQRecvWR   uint32 // C: max_srq_recv_wr
+	_              [4]byte
 	NumPorts       uint16 // C: num_ports
 	_              [10]byte
 	CQEVersion     uint8 // C: cqe_version
