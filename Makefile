@@ -1,6 +1,7 @@
 export CGO_ENABLED := 0
+BENCHTIME ?= 1s
 
-.PHONY: build test lint bench conformance
+.PHONY: build test test-arm64 lint bench conformance
 
 build:
 	go build -trimpath -o bin/mlx5ctl ./cmd/mlx5ctl
@@ -8,13 +9,19 @@ build:
 test:
 	go test ./...
 
+# Under Debian's qemu-user. An emulated test cannot start itself, as those of
+# cmd/ do, so the program is run once in their stead.
+test-arm64:
+	MLX5CTL_TEST_EMULATED=1 GOARCH=arm64 go test -exec qemu-aarch64 ./internal/... ./pkg/...
+	GOARCH=arm64 go run -exec qemu-aarch64 ./cmd/mlx5ctl bench send --sim --verify -n 200
+
 lint:
-	golangci-lint run
+	scripts/tool golangci-lint run
 	GOARCH=amd64 go vet ./...
 	GOARCH=arm64 go vet ./...
 
 bench:
-	go test -p 1 -run '^$$' -bench . -benchmem ./...
+	go test -p 1 -run '^$$' -bench . -benchmem -benchtime $(BENCHTIME) ./...
 
 # On a real adapter: make conformance MLX5CTL_TEST_DEVICE=mlx5_0
 conformance:

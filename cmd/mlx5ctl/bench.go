@@ -147,10 +147,13 @@ func (r *benchRun) prepare(specs []result.Spec, peer []string) (*dev.Host, error
 	if err := r.remote.prepare(specs, peer); err != nil {
 		return nil, err
 	}
-	if options.Sim != nil {
-		if err := checkFaults(options.Sim.Faults, specs, !r.remote.wanted()); err != nil {
-			return nil, err
-		}
+	if options.Sim != nil && r.remote.wanted() {
+		options, err = r.remote.joinFabric(options.Sim)
+	} else if options.Sim != nil {
+		err = checkFaults(options.Sim.Faults, specs)
+	}
+	if err != nil {
+		return nil, err
 	}
 	host, err := dev.OpenHost(options)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 
 // checkFaults refuses a fault that none of the benchmarks would meet, since their
 // passing would then look like proof that the fault does no harm.
-func checkFaults(faults []string, specs []result.Spec, loopback bool) error {
+func checkFaults(faults []string, specs []result.Spec) error {
 	for _, text := range faults {
 		fault, err := sim.ParseFault(text)
 		if err != nil {
@@ -27,7 +27,7 @@ func checkFaults(faults []string, specs []result.Spec, loopback bool) error {
 					"both, and retry-exceeded, need RC or DC; umr meets only stall")
 		}
 		_, device, named := strings.Cut(fault.String(), "@")
-		if named && loopback && !slices.ContainsFunc(specs, func(s result.Spec) bool { return mayMeet(fault, device, s) }) {
+		if named && !slices.ContainsFunc(specs, func(s result.Spec) bool { return mayMeet(fault, device, s) }) {
 			return failure.Inputf("the fault %s is on an adapter where this benchmark cannot meet it", fault).
 				WithHint("add --device %s, or leave out @%s", device, device)
 		}

@@ -124,6 +124,13 @@ func (f *serveFlags) serve(ctx context.Context, a *app, args []string) (err erro
 	}
 	f.server.Host, f.server.Log = host, a.serverLog()
 	ready.Address, ready.Port, ready.Simulated = listener.Addr().String(), listener.Addr().(*net.TCPAddr).Port, host.Simulated()
+	if options.Sim != nil {
+		stop, shareErr := shareFabric(host, strconv.Itoa(ready.Port), invitation{Profile: options.Sim.Profile, Token: ready.Token})
+		if shareErr != nil {
+			return errors.Join(shareErr, listener.Close())
+		}
+		defer func() { err = cmp.Or(err, stop()) }()
+	}
 	if err := a.announce(ready, listener.Addr().(*net.TCPAddr).IP, f.server.NoAuth); err != nil {
 		return errors.Join(err, listener.Close())
 	}

@@ -51,6 +51,8 @@ func newCrew(ctx context.Context, sides []*Side, barrier Barrier) *crew {
 	available := allowed
 	if len(wanted) > 0 {
 		available = len(wanted)
+	} else if sides[0].device.Path() != dev.PathDirect {
+		available-- // for the thread that rings the doorbells
 	}
 	for _, s := range sides {
 		switch {

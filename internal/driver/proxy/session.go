@@ -65,7 +65,7 @@ func (s *session) greet() error {
 
 // run serves the client until it goes, frees what it held, and says how it ended.
 func (s *session) run() string {
-	ctx, cancel := context.WithCancel(s.daemon.stopping)
+	ctx, cancel := context.WithCancel(context.Background())
 	var calls sync.WaitGroup
 	var err error
 	for err == nil {
@@ -74,8 +74,8 @@ func (s *session) run() string {
 			err = s.take(ctx, r, &calls)
 		}
 	}
+	_ = s.wire.conn.Close() // first, so that no reply waits on it
 	cancel()
-	_ = s.wire.conn.Close() // so that no reply waits on it
 	calls.Wait()
 
 	ending := "left"

@@ -153,9 +153,14 @@ func (p *pump) detach(links []*link) {
 // GiveWay is for a spinning loop that waits on another thread or process. Now and
 // then it offers its CPU, which the other may need; mostly it costs nothing.
 func GiveWay() {
-	const oneIn = 16 // drawn by chance, so that spinning threads share no counter
-	if rand.Uint32()%oneIn == 0 {
-		runtime.Gosched()
+	// Drawn by chance, so that spinning threads share no counter. Yielding to other
+	// goroutines is the rarer, since it parks a thread that is locked to its own.
+	const toThreads, toGoroutines = 64, 8192
+	draw := rand.Uint32()
+	if draw%toThreads == 0 {
 		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // cannot fail
+	}
+	if draw%toGoroutines == 0 {
+		runtime.Gosched()
 	}
 }

@@ -68,10 +68,6 @@ func unreachable(address string, cause error) error {
 	return failure.Errorf("cannot use the server at %s: %w", address, cause).WithHint("%s", hint)
 }
 
-// SimSocket returns the server's [Server.SimSocket]. It is untrusted, and means
-// something only on the server's own host.
-func (c *Client) SimSocket() string { return c.welcome.SimSocket }
-
 // Close ends the connection.
 func (c *Client) Close() { c.conn.Close() }
 

@@ -45,8 +45,6 @@ type message struct {
 
 type welcome struct {
 	Simulated bool `json:"simulated"`
-	// SimSocket is where a client on the same host finds the server's software adapters.
-	SimSocket string `json:"sim_socket,omitempty"`
 	// Refusal, if any, is the last thing that the server says.
 	Refusal *result.Failure `json:"refusal,omitempty"`
 }

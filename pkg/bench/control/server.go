@@ -33,9 +33,6 @@ type Server struct {
 	// Once serves one client, and then returns that client's error.
 	Once   bool
 	Limits Limits
-	// SimSocket, if not empty, is told to clients: the path of a proxy that lends
-	// the software adapters of Host, so that they can join its fabric.
-	SimSocket string
 	// Log, if not nil, is told what happens. It is called from several goroutines.
 	Log func(Event)
 }
@@ -111,7 +108,7 @@ func (s *serving) enter(conn *wire.Conn, client net.Addr) bool {
 
 // serveClient runs a client's tests until it leaves or one fails.
 func (s *serving) serveClient(ctx context.Context, conn *wire.Conn, client net.Addr) error {
-	_ = conn.Send(message{Welcome: &welcome{Simulated: s.Host.Simulated(), SimSocket: s.SimSocket}}) // Receive sees a broken connection
+	_ = conn.Send(message{Welcome: &welcome{Simulated: s.Host.Simulated()}}) // Receive sees a broken connection
 	for {
 		event := Event{Client: client}
 		var got message
