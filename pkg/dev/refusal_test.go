@@ -39,7 +39,7 @@ func TestCaps(t *testing.T) {
 	for feature, want := range map[dev.Feature][2]dev.Support{
 		dev.FeatureDevX: {yes, no}, dev.FeatureBlueFlame: {yes, no}, dev.FeatureKSM: {yes, unknown},
 		dev.FeatureMPRQ: {yes, unknown}, dev.FeatureRMP: {yes, unknown}, dev.FeatureDC: {yes, unknown},
-		dev.FeatureDCTagMatching: {no, unknown}, dev.FeatureTagMatching: {yes, no}, dev.FeatureAtomics: {yes, yes},
+		dev.FeatureDCTagMatching: {yes, unknown}, dev.FeatureTagMatching: {yes, no}, dev.FeatureAtomics: {yes, yes},
 		dev.FeatureMaskedAtomics: {yes, unknown}, dev.FeatureIndirectAtomics: {yes, unknown},
 		dev.FeatureIndirectKeys: {yes, no}, dev.FeatureDeviceMemory: {yes, no}, dev.FeatureCompactAV: {yes, unknown},
 	} {
@@ -51,7 +51,6 @@ func TestCaps(t *testing.T) {
 
 func TestMissingCapabilitiesAreNamed(t *testing.T) {
 	s := openSide(simHost(t, "cx4-vf"), "", dev.CQOptions{})
-	modern := openSide(simHost(t, "cx7-ib"), "", dev.CQOptions{})
 	for _, refused := range []struct {
 		feature dev.Feature
 		err     error
@@ -65,7 +64,6 @@ func TestMissingCapabilitiesAreNamed(t *testing.T) {
 		{dev.FeatureIndirectKeys, s.tryQP(dev.QPOptions{UMR: true})},
 		{dev.FeatureMaskedAtomics, s.tryQP(dev.QPOptions{MaskedAtomics: true})},
 		{dev.FeatureDeviceMemory, errOf(s.pd.AllocDeviceMemory(dev.DeviceMemoryOptions{}))},
-		{dev.FeatureDCTagMatching, errOf(modern.pd.CreateSRQ(dev.SRQOptions{Topology: dev.TopologyListMP, DC: true, CQ: modern.cq}))},
 	} {
 		expectRefusal(t, refused.err, dev.ErrNotSupported, "capability "+string(refused.feature))
 		if lack, ok := errors.AsType[*dev.NotSupportedError](refused.err); !ok || lack.Feature != refused.feature || !errors.Is(lack, failure.ErrUnavailable) {

@@ -36,12 +36,11 @@ func newSharedRig(t *rapid.T, host *dev.Host, topologies ...dev.Topology) *share
 		options.Objects = dev.ObjectsDevX
 	}
 	multiPacket := options.Topology == dev.TopologyListMP || options.Topology == dev.TopologyCyclicMP
-	// The software adapter lacks tag matching on DC, which multi-packet targets need.
-	dc, route := !multiPacket && rapid.Bool().Draw(t, "DC"), dev.Route{MTU: strideSize}
+	dc, route := rapid.Bool().Draw(t, "DC"), dev.Route{MTU: strideSize}
 	r := &sharedRig{}
 	r.a, r.b = openSides(host, dev.CQOptions{})
 	if multiPacket {
-		options.CQ, options.StrideSize = r.b.cq, strideSize
+		options.CQ, options.DC, options.StrideSize = r.b.cq, dc, strideSize
 	}
 	r.srq = must(r.b.pd.CreateSRQ(options))
 	for range sharedUsers {
