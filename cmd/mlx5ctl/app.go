@@ -34,7 +34,16 @@ func (a *app) printJSON(document any) error {
 
 // notef tells the user something that is not a result. The arguments may be untrusted.
 func (a *app) notef(format string, args ...any) {
-	fmt.Fprint(a.stderr, render.Wrap("", safetext.Block(fmt.Sprintf(format, args...))))
+	a.tell("", fmt.Sprintf(format, args...))
+}
+
+// tell writes to standard error. Only a terminal gets wrapped lines; in a log they would defeat grep.
+func (a *app) tell(label, text string) {
+	layOut := render.Indent
+	if isTerminal(a.stderr) {
+		layOut = render.Wrap
+	}
+	fmt.Fprint(a.stderr, layOut(label, safetext.Block(text)))
 }
 
 // palette returns the colours that suit standard output.

@@ -3,11 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
-	"github.com/mlx5ctl/mlx5ctl/internal/render"
-	"github.com/mlx5ctl/mlx5ctl/internal/safetext"
 )
 
 const (
@@ -55,8 +52,8 @@ func describeError(err error) *errorDocument {
 
 func (a *app) printError(err error) {
 	described := describeError(err)
-	fmt.Fprint(a.stderr, render.Wrap("mlx5ctl: ", safetext.Block(described.Message)))
+	a.tell("mlx5ctl: ", described.Message)
 	if described.Hint != "" {
-		fmt.Fprint(a.stderr, render.Wrap("   hint: ", safetext.Block(described.Hint)))
+		a.tell("   hint: ", described.Hint)
 	}
 }

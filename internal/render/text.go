@@ -1,6 +1,7 @@
 package render
 
 import (
+	"math"
 	"strings"
 	"unicode/utf8"
 )
@@ -11,7 +12,12 @@ const Width = 80
 // Wrap breaks text at spaces to fit [Width]. The first line starts with first and
 // the others with as many blanks. Line breaks in text are kept, and a line that
 // starts with a blank is left whole, so that a command in it can be copied.
-func Wrap(first, text string) string {
+func Wrap(first, text string) string { return wrap(first, text, Width) }
+
+// Indent is [Wrap] that breaks no line, for a log that is searched more than read.
+func Indent(first, text string) string { return wrap(first, text, math.MaxInt) }
+
+func wrap(first, text string, width int) string {
 	var out strings.Builder
 	lead, margin := first, utf8.RuneCountInString(first)
 	emit := func(line string) {
@@ -28,7 +34,7 @@ func Wrap(first, text string) string {
 			switch {
 			case line == "":
 				line = word
-			case margin+utf8.RuneCountInString(line)+1+utf8.RuneCountInString(word) > Width:
+			case margin+utf8.RuneCountInString(line)+1+utf8.RuneCountInString(word) > width:
 				emit(line)
 				line = word
 			default:
