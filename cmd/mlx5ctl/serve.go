@@ -134,7 +134,10 @@ func (f *serveFlags) serve(ctx context.Context, a *app, args []string) (err erro
 	if err := a.announce(ready, listener.Addr().(*net.TCPAddr).IP, f.server.NoAuth); err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	err = f.server.Serve(ctx, listener)
+	// Being stopped is how a server ends well, unless it was to wait for its one client.
+	if err = f.server.Serve(ctx, listener); ctx.Err() != nil && !f.server.Once {
+		return nil
+	}
 	if err != nil && ctx.Err() == nil {
 		// Whatever the client asked for wrongly, this command's own usage was right.
 		return failure.Errorf("%s", err.Error()).WithHint("%s", failure.Hint(err))

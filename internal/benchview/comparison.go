@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,8 +55,8 @@ func layOutComparison(p page, c *result.Comparison) {
 	}
 	if len(c.Environment) > 0 {
 		p.heading("The environment differs")
-		for _, d := range c.Environment {
-			p.item(warning, d.Key+":", fmt.Sprintf("was %s, is %s", cmp.Or(d.Old, "unknown"), cmp.Or(d.New, "unknown")))
+		for _, d := range foldEnds(c.Environment) {
+			p.item(warning, d.Key+":", fmt.Sprintf("was %s, is %s", cmp.Or(d.Old, "none"), cmp.Or(d.New, "none")))
 		}
 	}
 	var parts []string
@@ -67,6 +68,20 @@ func layOutComparison(p page, c *result.Comparison) {
 		tone = bad
 	}
 	p.paragraph(tone, fmt.Sprintf("At a tolerance of %.4g%%: %s.", c.Tolerance*100, joined(", ", parts...)))
+}
+
+// foldEnds shows a change that both ends share once, under its bare key.
+func foldEnds(differences []result.Difference) []result.Difference {
+	var folded []result.Difference
+	for _, d := range differences {
+		key, ofPeer := strings.CutPrefix(d.Key, "peer.")
+		if twin := slices.Index(folded, result.Difference{Key: "local." + key, Old: d.Old, New: d.New}); ofPeer && twin >= 0 {
+			folded[twin].Key = key
+		} else {
+			folded = append(folded, d)
+		}
+	}
+	return folded
 }
 
 func metricWord(change result.Change) string {

@@ -91,6 +91,9 @@ func layOutSweep(p page, group []result.Result) {
 		when(verified, "every message verified")); how != "" {
 		p.item(plain, "ran", how)
 	}
+	if simulated != "" && slices.ContainsFunc(group, func(r result.Result) bool { return max(r.LinkShare, r.PCIeShare) > 1 }) {
+		p.item(plain, "note", "a software adapter is not held to the speed of its link or slot")
+	}
 	for i := range group {
 		layOutNotes(p, &group[i])
 	}

@@ -61,6 +61,8 @@ func quantity(value float64, unit string) string {
 	switch {
 	case value <= 0:
 		return absent
+	case unit == result.UnitNs && value >= 1e7:
+		return figure(value/1e6) + " ms"
 	case unit == result.UnitNs:
 		return micros(value) + " us"
 	case unit == result.UnitMsgPerS:
@@ -144,7 +146,7 @@ func Summary(r *result.Result) string {
 	if r.Mode == result.ModeLatency {
 		headline = joined(" ", "p50", quantity(float64(r.Latency.P50), result.UnitNs), kindOf(r))
 	}
-	return labelOf(r) + ": " + joined(", ", when(r.Partial, "partial"), when(r.Messages > 0, tally(r.Messages)+" messages, "+headline),
+	return labelOf(r) + ": " + joined(", ", map[bool]string{true: "partial", false: "done"}[r.Partial], when(r.Messages > 0, tally(r.Messages)+" messages, "+headline),
 		when(r.Environment.Simulated(), "simulated"))
 }
 

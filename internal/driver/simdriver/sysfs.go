@@ -158,7 +158,6 @@ func describeCounters(port folder, a *adapter) {
 	for name := range a.model.QueueCounters() {
 		port.live("hw_counters/"+name, func() string { return fmt.Sprint(a.model.QueueCounters()[name]) })
 	}
-	port.set("hw_counters/lifespan", "0") // Nothing is cached.
 }
 
 // groups puts a colon after every four digits.

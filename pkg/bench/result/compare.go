@@ -44,7 +44,7 @@ type Comparison struct {
 	// Tolerance is a fraction: 0.05 is 5%.
 	Tolerance float64  `json:"tolerance"`
 	Changes   []Change `json:"comparisons"`
-	// Environment lists what differs between the hosts, adapters and paths.
+	// Environment lists what differs between the hosts, adapters and paths, each as first found.
 	Environment []Difference `json:"environment_changes"`
 }
 
@@ -238,11 +238,11 @@ func chanceOfNoise(old, now spread) *float64 {
 }
 
 func (c *Comparison) noteDifferences(old, now *Result) {
-	const most = 100
 	before, after := old.facts(), now.facts()
 	for i, was := range before {
 		difference := Difference{was.key, was.value, after[i].value}
-		if difference.Old != difference.New && len(c.Environment) < most && !slices.Contains(c.Environment, difference) {
+		listed := slices.ContainsFunc(c.Environment, func(d Difference) bool { return d.Key == was.key })
+		if difference.Old != difference.New && !listed {
 			c.Environment = append(c.Environment, difference)
 		}
 	}
