@@ -1,9 +1,13 @@
 package dev
 
 import (
+	"io/fs"
+	"slices"
+
 	"github.com/mlx5ctl/mlx5ctl/internal/driver"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
 	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+	"github.com/mlx5ctl/mlx5ctl/internal/sysfs"
 )
 
 // Support says whether an adapter has a feature.
@@ -169,20 +173,27 @@ func UnknownCaps() Caps {
 }
 
 // readCaps starts from what verbs tells, and adds the firmware's answers if it
-// can be asked. It also returns the general page, or nil.
-func readCaps(backend driver.Device) (Caps, []byte) {
+// can be asked.
+func readCaps(backend driver.Device, bonded bool) Caps {
 	c := verbsCaps(backend.Info())
 	general, err := backend.QueryCapabilities(driver.GeneralCapabilities)
 	if err != nil {
-		return c, nil
+		return c
 	}
-	c.addGeneral(general)
+	c.addGeneral(general, bonded)
 	if !prm.CapAtomic.Bool(general) {
 		c.Atomics, c.MaskedAtomics = No, No
 	} else if atomic, err := backend.QueryCapabilities(driver.AtomicCapabilities); err == nil {
 		c.addAtomic(atomic)
 	}
-	return c, general
+	return c
+}
+
+// onBond reports whether a port's interface is a bond, which the adapter may have offloaded.
+func onBond(fsys fs.FS, info DeviceInfo) bool {
+	return slices.ContainsFunc(info.Ports, func(port PortInfo) bool {
+		return port.Netdev != "" && sysfs.Exists(fsys, "class/net/"+port.Netdev+"/bonding")
+	})
 }
 
 func verbsCaps(info driver.Info) Caps {
@@ -213,21 +224,28 @@ func verbsCaps(info driver.Info) Caps {
 	return c
 }
 
-func (c *Caps) addGeneral(page []byte) {
+func (c *Caps) addGeneral(page []byte, bonded bool) {
 	c.KSM = supportIf(prm.CapFixedBufferSize.Bool(page))
 	c.MPRQ = supportIf(prm.CapExtStrideNumRange.Bool(page))
 	c.RMP = supportIf(prm.CapLogMaxRMP.Bool(page))
 	c.DC = supportIf(prm.CapDCT.Bool(page))
+	// Such an adapter loses DC while it offloads the bond, which sysfs does not show.
+	if c.DC == Yes && bonded && !prm.CapLAGDCT.Bool(page) {
+		c.DC = Unknown
+	}
 	c.DCTagMatching = supportIf(prm.CapRndvOffloadDC.Bool(page))
 	c.IndirectAtomics = supportIf(!prm.CapUMRModifyAtomicDisabled.Bool(page))
 	c.CompactAV = supportIf(prm.CapCompactAddressVector.Bool(page))
 	c.Limits.KeyEntries = 1 << min(prm.CapLogMaxKLMListSize.Get(page), 30)
-	if c.DC == Yes {
+	if c.DC != No {
 		c.Limits.DCReads = 1 << min(prm.CapLogMaxRaReqDC.Get(page), 30)
 	}
 	if c.DevX == Yes {
 		c.IndirectKeys = supportIf(!prm.CapUMRIndirectMkeyDisabled.Bool(page))
-		c.DevXObjects = DevXObjects{RCQP: Yes, RCSRQ: c.RMP, DCT: c.DC, DCSRQ: supportIf(c.DC == Yes && c.RMP == Yes)}
+		c.DevXObjects = DevXObjects{RCQP: Yes, RCSRQ: c.RMP, DCT: c.DC, DCSRQ: c.DC}
+		if c.RMP == No {
+			c.DevXObjects.DCSRQ = No
+		}
 	}
 }
 
@@ -240,7 +258,7 @@ func (c *Caps) addAtomic(page []byte) {
 	c.Atomics = supportIf(operations&plain == plain)
 	c.AtomicHostOrder = supportIf(prm.AtomicCapHostOrder.Bool(page))
 	sizes := prm.AtomicCapSizeQP.Get(page)
-	if c.DC == Yes {
+	if c.DC != No {
 		sizes &= prm.AtomicCapSizeDC.Get(page)
 	}
 	// Bit n stands for 2^n bytes, so a size is its own mask.

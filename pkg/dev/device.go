@@ -26,8 +26,6 @@ type Device struct {
 	path    Path
 	facts   driver.Info
 	caps    Caps
-	// general is the firmware's page of general capabilities, or nil.
-	general []byte
 
 	// mu is held while an object is made or freed, and guards all below.
 	mu        sync.Mutex
@@ -43,7 +41,7 @@ type Device struct {
 
 func newDevice(host *Host, info DeviceInfo, backend driver.Device) *Device {
 	d := &Device{host: host, info: info, backend: backend, facts: backend.Info()}
-	d.caps, d.general = readCaps(backend)
+	d.caps = readCaps(backend, onBond(host.Sysfs(), info))
 	return d
 }
 

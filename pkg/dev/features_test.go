@@ -211,3 +211,20 @@ func TestCloseEndsWaits(t *testing.T) {
 		}
 	}
 }
+
+func TestUDHeaderInTheCQE(t *testing.T) {
+	a, b := openSides(simHost(t, "cx6-roce"), dev.CQOptions{EntrySize: 128, Objects: dev.ObjectsDevX})
+	options := dev.QPOptions{Transport: dataplane.UD, ScatterToCQE: true}
+	qa, qb := a.qp(options), b.qp(options)
+	for _, size := range []int{1, 24, 25, 500} {
+		sent := fill(a.mr.Bytes()[:size], size)
+		check(qb.Receive.Post(1, b.mr.Segment(0, 1024)))
+		must(a.run(qa, dataplane.Request{Op: dataplane.OpSend, Local: a.local(0, size), To: must(qa.Destination(qb.Endpoint()))}))
+		got := must(b.next())
+		// An IPv4 header takes the last 20 of the 40 bytes, and ends with the two addresses.
+		addresses := append(qa.Endpoint().GID.Addr().AsSlice(), qb.Endpoint().GID.Addr().AsSlice()...)
+		if !bytes.HasSuffix(b.cq.Header(&got), addresses) || !bytes.Equal(b.mr.Bytes()[dataplane.HeaderSize:got.Length], sent) {
+			t.Errorf("%d bytes arrived as %+v with header %x, or the data differs", size, got, b.cq.Header(&got))
+		}
+	}
+}

@@ -94,7 +94,7 @@ func (a Adapter) CreateQP(request driver.QPRequest, qp QP) Command {
 }
 
 func (a Adapter) putScatter(context []byte, request driver.QPRequest, qp QP) {
-	// The kernel scatters nothing for UD; a DevX QP may, as the adapter allows it.
+	// The kernel sets no scatter for UD, so only a DevX QP can ask for it.
 	receives := request.Transport == driver.RC || request.Transport == driver.UD && request.Objects == driver.DevX
 	switch {
 	case !request.ScatterToCQE || !receives:
