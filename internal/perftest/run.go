@@ -49,7 +49,7 @@ func Run(ctx context.Context, host *dev.Host, socket *net.TCPConn, spec result.S
 		link: link{socket: socket, reader: bufio.NewReader(socket), server: options.Role == bench.Server, patience: spec.Timeout},
 		spec: spec, options: options, script: scriptOf(spec),
 	}
-	if err := s.connect(side); err != nil {
+	if err := s.connect(ctx, side); err != nil {
 		return result.Result{}, cmp.Or(context.Cause(ctx), err)
 	}
 	r, err := s.measure(ctx, side)
@@ -124,7 +124,7 @@ func (s *session) barriers(n int) error {
 	return nil
 }
 
-func (s *session) connect(side *bench.Side) error {
+func (s *session) connect(ctx context.Context, side *bench.Side) error {
 	port := side.Port()
 	version, mtu, err := s.greet(port.MTUBytes)
 	if err != nil {
@@ -139,7 +139,7 @@ func (s *session) connect(side *bench.Side) error {
 		}
 		global = global || first[shortKeyBytes-1] != 0
 	}
-	own, err := side.Setup(bench.Port{LinkLayer: port.LinkLayer, Global: global, MTUBytes: mtu})
+	own, err := side.Setup(ctx, bench.Port{LinkLayer: port.LinkLayer, Global: global, MTUBytes: mtu})
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func (s *session) connect(side *bench.Side) error {
 		return failure.Errorf("this end's GID, %s, cannot reach perftest's, %s", own.GID.Addr(), peer.GID.Addr()).
 			WithHint("give both ends a -x that names a GID of the same IP version; 'mlx5ctl devices NAME' lists them")
 	}
-	if err := side.Connect(peer); err != nil {
+	if err := side.Connect(ctx, peer); err != nil {
 		return err
 	}
 	if err := s.barriers(s.script.connected); err != nil {

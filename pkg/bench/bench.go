@@ -6,6 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
@@ -15,16 +18,17 @@ import (
 // Run measures each of the resolved specs in loopback: between two contexts on
 // one of host's adapters, or on two. It returns a result for each, up to the
 // first that fails or is interrupted through ctx, which is then marked as partial.
-// What an adapter cannot do in any of them is refused before the first is run.
+// The queues of the largest sizes are tried out first, so that what an adapter
+// cannot do is refused before any traffic.
 func Run(ctx context.Context, host *dev.Host, specs []result.Spec, options Options) ([]result.Result, error) {
 	for _, spec := range extremes(specs) {
-		sides, err := connectLoopback(host, spec, options)
+		sides, err := connectLoopback(ctx, host, spec, options)
 		if err = errors.Join(err, closeSides(sides)); err != nil {
 			return nil, err
 		}
 	}
 	return Series(ctx, specs, func(ctx context.Context, spec result.Spec) (r result.Result, err error) {
-		sides, err := connectLoopback(host, spec, options)
+		sides, err := connectLoopback(ctx, host, spec, options)
 		defer func() { err = cmp.Or(err, closeSides(sides)) }()
 		if err != nil {
 			return r, err
@@ -35,26 +39,30 @@ func Run(ctx context.Context, host *dev.Host, specs []result.Spec, options Optio
 	})
 }
 
-// extremes returns the largest spec of each mode, whose set-up shows whether the
-// others' will work; but not the first of all, which is about to be set up anyway.
+// extremes returns the largest of each family of specs that differ only in size,
+// whose set-up shows whether the others' will work; but not the first of all,
+// which is about to be set up anyway.
 func extremes(specs []result.Spec) []result.Spec {
-	var largest []result.Spec
-	for _, mode := range []result.Mode{result.ModeLatency, result.ModeBandwidth} {
-		best := -1
-		for i, spec := range specs {
-			if spec.Mode == mode && (best < 0 || spec.SizeBytes > specs[best].SizeBytes) {
-				best = i
-			}
-		}
-		if best > 0 {
-			largest = append(largest, specs[best])
+	largest := map[string]int{}
+	for i, spec := range specs {
+		sized := spec
+		sized.SizeBytes, sized.CQMod = 1, 1
+		family := fmt.Sprintln(sized.MatchKey(), spec.Inlined(), spec.Device, spec.PeerDevice, spec.IBPort)
+		if best, ok := largest[family]; !ok || spec.SizeBytes > specs[best].SizeBytes {
+			largest[family] = i
 		}
 	}
-	return largest
+	var chosen []result.Spec
+	for _, i := range slices.Sorted(maps.Values(largest)) {
+		if i > 0 {
+			chosen = append(chosen, specs[i])
+		}
+	}
+	return chosen
 }
 
 // connectLoopback returns the client and the server, or with an error those that it opened.
-func connectLoopback(host *dev.Host, spec result.Spec, options Options) ([]*Side, error) {
+func connectLoopback(ctx context.Context, host *dev.Host, spec result.Spec, options Options) ([]*Side, error) {
 	if spec.Perftest {
 		return nil, failure.Inputf("--perftest has no other end to speak to").WithHint("name the host where perftest waits, or add --listen")
 	}
@@ -70,14 +78,14 @@ func connectLoopback(host *dev.Host, spec result.Spec, options Options) ([]*Side
 	sides := []*Side{client, server}
 	var endpoints [2]Endpoint
 	for i, s := range sides {
-		if endpoints[i], err = s.Setup(sides[1-i].Port()); err != nil {
+		if endpoints[i], err = s.Setup(ctx, sides[1-i].Port()); err != nil {
 			return sides, err
 		}
 	}
-	if err := client.Connect(endpoints[1]); err != nil {
+	if err := client.Connect(ctx, endpoints[1]); err != nil {
 		return sides, err
 	}
-	return sides, server.Connect(endpoints[0])
+	return sides, server.Connect(ctx, endpoints[0])
 }
 
 func closeSides(sides []*Side) error {

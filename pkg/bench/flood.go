@@ -14,6 +14,7 @@ import (
 //
 // A signalled request's ID holds its lane's index and the time when it was posted.
 type flood struct {
+	_ padding
 	schedule
 	thread *thread
 	// A lane has up to depth messages in flight, rings for each batch of them, and
@@ -25,6 +26,7 @@ type flood struct {
 	// Under a schedule, turn is the lane that takes the next batch.
 	turn    *lane
 	offered uint64
+	_       padding
 }
 
 const laneBits = 16

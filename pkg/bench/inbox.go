@@ -10,6 +10,7 @@ import (
 // An inbox is a thread's receives: a queue for each flow, or one that they share.
 // A receive's ID holds the index of its queue and, in the low half, of its slot.
 type inbox struct {
+	_           padding
 	thread      *thread
 	completions completions
 	queues      []*dataplane.ReceiveQueue
@@ -24,6 +25,7 @@ type inbox struct {
 	// pending were polled and are not yet checked or posted again.
 	pending []dataplane.Completion
 	arrived uint64
+	_       padding
 }
 
 // stock posts the first receives.

@@ -10,6 +10,7 @@ import (
 
 // A flow is the traffic between one QP, or DC target, and its counterpart.
 type flow struct {
+	_ padding
 	// endpoint describes the flow's QP or DC target; a DC flow that only sends has its initiator's.
 	endpoint dev.Endpoint
 	// shownAs numbers the flow in results: by its QP, or by the DC target that it sends to.
@@ -30,11 +31,13 @@ type flow struct {
 	atomic atomicModel
 	// key is the one that a umr benchmark lays out.
 	key dataplane.KeyLayout
+	_   padding
 }
 
 // A lane is a send queue. Its messages go to its flows in turn: there are several
 // for a DC initiator, and otherwise one.
 type lane struct {
+	_ padding
 	// stream has the requests prepared. It is nil where each is written afresh:
 	// because it differs from the last, or a doorbell has several signalled.
 	stream *dataplane.Stream
@@ -55,6 +58,7 @@ type lane struct {
 	flows  []*flow
 	// unrung counts the messages that were written afresh and wait for a doorbell.
 	unrung int
+	_      padding
 }
 
 func (l *lane) inFlight() uint64 { return l.posted - l.done }

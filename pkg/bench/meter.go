@@ -66,6 +66,7 @@ func (s *sampler) reset() {
 // A meter holds what one thread measured in one phase. Its worker writes it,
 // and until that has ended others touch only the atomic fields.
 type meter struct {
+	_         padding
 	samples   *sampler
 	nsPerTick float64
 	// messages have completed, the first having been posted at began and the last
@@ -82,6 +83,7 @@ type meter struct {
 
 	// latencies gathers what is drained from the samplers.
 	latencies *result.Recorder
+	_         padding
 }
 
 func newMeter(nsPerTick float64) *meter {

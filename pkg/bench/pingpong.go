@@ -134,11 +134,15 @@ func (r *rally) wrapUp() (status, error) {
 
 // ping sends a message, waits for the answer, and times the two together.
 type ping struct {
+	_ padding
 	rally
 	lockstep
 	inFlight bool
+	// probing says that a datagram which is lost means a broken path.
+	probing bool
 	// late is how far behind its schedule the message in flight left.
 	late uint64
+	_    padding
 }
 
 func (p *ping) begin(w *worker, ph phase) {
@@ -146,6 +150,7 @@ func (p *ping) begin(w *worker, ph phase) {
 	if p.tidy() != nil {
 		p.staged = false
 	}
+	p.probing = ph.stage == StageProbe
 	p.lockstep.begin(w, ph, len(p.thread.flows))
 }
 
@@ -211,7 +216,7 @@ func (p *ping) endure(w *worker, outcome status) (status, error) {
 	switch {
 	case spec.Perftest && mmio.Cycles() >= p.deadline:
 		return finished, nil // perftest stops by its own clock, without a word
-	case spec.Connection != result.ConnectionUD || p.meter.messages == 0:
+	case spec.Connection != result.ConnectionUD || p.probing:
 	case int64(mmio.Cycles()-p.sentAt) > int64(w.ticks(datagramPatience)+p.late):
 		p.meter.lost++
 		p.inFlight, p.sentAt = false, mmio.Cycles()
@@ -223,6 +228,7 @@ func (p *ping) endure(w *worker, outcome status) (status, error) {
 // pong answers every message. It times the gaps between them, which is what a
 // perftest server reports.
 type pong struct {
+	_ padding
 	rally
 	ending
 	meter    *meter
@@ -230,6 +236,7 @@ type pong struct {
 	heardAt  uint64
 	// owed says that a message was heard and is not yet answered.
 	owed bool
+	_    padding
 }
 
 func (p *pong) begin(_ *worker, ph phase) {

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
@@ -19,7 +20,7 @@ var mmioModes = map[result.MMIO]dataplane.MMIOMode{
 	result.MMIOBlueFlameShared: dataplane.MMIOBlueFlameShared, result.MMIODoorbell: dataplane.MMIODoorbell,
 }
 
-func (s *Side) allocate() (err error) {
+func (s *Side) allocate(ctx context.Context) (err error) {
 	if s.pd, err = s.device.AllocPD(); err != nil {
 		return err
 	}
@@ -37,7 +38,7 @@ func (s *Side) allocate() (err error) {
 			side: s, spec: s.spec, layout: s.layout, opcode: opcodeOf(s.spec),
 			source: s.source, target: s.target, receive: s.receive,
 		}
-		if err := t.build(index); err != nil {
+		if err := t.build(ctx, index); err != nil {
 			return err
 		}
 		s.threads = append(s.threads, t)
@@ -67,22 +68,22 @@ func (t *thread) requestsPerMessage() int {
 	return 1
 }
 
-func (t *thread) build(index int) error {
+func (t *thread) build(ctx context.Context, index int) error {
 	options, err := t.buildSharedQueues(index)
 	if err != nil {
 		return err
 	}
 	for i := range t.spec.QPs {
 		f, err := t.newFlow(index*t.spec.QPs + i)
-		if err != nil {
+		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
 		t.flows = append(t.flows, f)
 	}
 	if t.spec.Connection == result.ConnectionDC {
-		err = t.buildDC(options)
+		err = t.buildDC(ctx, options)
 	} else {
-		err = t.buildQPs(options)
+		err = t.buildPairs(ctx, options)
 	}
 	if err != nil {
 		return err
@@ -224,12 +225,12 @@ func (t *thread) addLane(options dev.QPOptions, flows []*flow) error {
 	return nil
 }
 
-func (t *thread) buildQPs(options dev.QPOptions) error {
+func (t *thread) buildPairs(ctx context.Context, options dev.QPOptions) error {
 	if t.spec.Connection == result.ConnectionUD {
 		options.Transport = dataplane.UD
 	}
 	for i := range t.flows {
-		if err := t.addLane(options, t.flows[i:i+1]); err != nil {
+		if err := cmp.Or(t.addLane(options, t.flows[i:i+1]), context.Cause(ctx)); err != nil {
 			return err
 		}
 	}
@@ -237,7 +238,7 @@ func (t *thread) buildQPs(options dev.QPOptions) error {
 }
 
 // buildDC makes one initiator for all of the thread's flows, and a target for each.
-func (t *thread) buildDC(options dev.QPOptions) (err error) {
+func (t *thread) buildDC(ctx context.Context, options dev.QPOptions) (err error) {
 	target := dev.DCTOptions{
 		CQ: cmp.Or(options.ReceiveCQ, options.SendCQ), SRQ: options.SRQ, Route: options.Route, Objects: options.Objects, ScatterToCQE: options.ScatterToCQE,
 	}
@@ -258,7 +259,7 @@ func (t *thread) buildDC(options dev.QPOptions) (err error) {
 	}
 	for _, f := range t.flows {
 		dct, err := t.side.pd.CreateDCT(target)
-		if err != nil {
+		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
 		f.endpoint = dct.Endpoint()
@@ -299,7 +300,7 @@ func (t *thread) assignTasks() {
 }
 
 // connect joins each flow to its counterpart among peers, which remote describes but for their own numbers.
-func (t *thread) connect(remote dev.Endpoint, peers []QPEndpoint) (err error) {
+func (t *thread) connect(ctx context.Context, remote dev.Endpoint, peers []QPEndpoint) (err error) {
 	if len(t.lanes) == 0 {
 		return nil
 	}
@@ -316,7 +317,7 @@ func (t *thread) connect(remote dev.Endpoint, peers []QPEndpoint) (err error) {
 		case t.layout.sends:
 			f.to, err = qp.Destination(remote)
 		}
-		if err != nil {
+		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
 	}

@@ -9,11 +9,13 @@ import (
 // roundTrip times operations that the other end's adapter answers by itself,
 // reads and atomics, and UMRs: from posting one to its completion.
 type roundTrip struct {
+	_ padding
 	lockstep
 	thread *thread
 	// lane takes the next message, or has the one in flight.
 	lane     *lane
 	inFlight bool
+	_        padding
 }
 
 func (r *roundTrip) begin(w *worker, p phase) { r.lockstep.begin(w, p, len(r.thread.flows)) }

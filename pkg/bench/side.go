@@ -4,6 +4,7 @@ package bench
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -126,7 +127,7 @@ func (s *Side) Port() Port { return s.offer }
 
 // Setup settles the path to the other end's port, makes this end's buffers and
 // queues, and returns their description for the other's [Side.Connect].
-func (s *Side) Setup(peer Port) (Endpoint, error) {
+func (s *Side) Setup(ctx context.Context, peer Port) (Endpoint, error) {
 	if s.pd != nil {
 		return Endpoint{}, errors.New("the side is set up already")
 	}
@@ -136,7 +137,7 @@ func (s *Side) Setup(peer Port) (Endpoint, error) {
 	if err := s.chooseRoute(peer); err != nil {
 		return Endpoint{}, err
 	}
-	if err := s.allocate(); err != nil {
+	if err := s.allocate(ctx); err != nil {
 		if _, ok := errors.AsType[*dev.MemlockError](err); ok {
 			err = fmt.Errorf("%w; in all, this end of the benchmark pins up to %s", err,
 				units.RoundSize(int(Estimate(s.spec, s.options.Role).MemoryBytes)))
@@ -192,7 +193,7 @@ func (s *Side) chooseRoute(peer Port) (err error) {
 }
 
 // Connect joins this end's queues to the other's.
-func (s *Side) Connect(peer Endpoint) error {
+func (s *Side) Connect(ctx context.Context, peer Endpoint) error {
 	switch flows := s.spec.Threads * s.spec.QPs; {
 	case len(s.threads) != s.spec.Threads || s.connected:
 		return errors.New("a side connects once, after it is set up")
@@ -204,7 +205,7 @@ func (s *Side) Connect(peer Endpoint) error {
 		MTU: s.route.MTU, Reads: peer.Reads, QKey: dev.DefaultQKey,
 	}
 	for i, t := range s.threads {
-		if err := t.connect(remote, peer.QPs[i*s.spec.QPs:]); err != nil {
+		if err := t.connect(ctx, remote, peer.QPs[i*s.spec.QPs:]); err != nil {
 			return err
 		}
 	}

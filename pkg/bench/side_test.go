@@ -46,14 +46,14 @@ func runEnd(ctx context.Context, host *dev.Host, spec result.Spec, role Role, w 
 	if err != nil {
 		return r, err
 	}
-	endpoint, err := side.Setup(port)
+	endpoint, err := side.Setup(ctx, port)
 	if err != nil {
 		return r, err
 	}
 	if endpoint, err = swap(ctx, w, endpoint); err != nil {
 		return r, err
 	}
-	if err := side.Connect(endpoint); err != nil {
+	if err := side.Connect(ctx, endpoint); err != nil {
 		return r, err
 	}
 	own, err := side.Run(ctx, func(ctx context.Context, s Signal) (Signal, error) { return swap(ctx, w, s) })
@@ -134,17 +134,17 @@ func TestASideRefusesAStrangePeer(t *testing.T) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
-	refused(side.Connect(Endpoint{}), "after it is set up")
-	_, err = side.Setup(Port{LinkLayer: dev.LinkEthernet, MTUBytes: 1024})
+	refused(side.Connect(t.Context(), Endpoint{}), "after it is set up")
+	_, err = side.Setup(t.Context(), Port{LinkLayer: dev.LinkEthernet, MTUBytes: 1024})
 	refused(err, "Ethernet")
-	_, err = side.Setup(Port{LinkLayer: dev.LinkInfiniBand, MTUBytes: -1})
+	_, err = side.Setup(t.Context(), Port{LinkLayer: dev.LinkInfiniBand, MTUBytes: -1})
 	refused(err, "MTU")
-	own, err := side.Setup(side.Port())
+	own, err := side.Setup(t.Context(), side.Port())
 	if err != nil {
 		t.Fatal(err)
 	}
-	refused(side.Connect(Endpoint{}), "0 QPs")
-	if err := side.Connect(own); err != nil {
+	refused(side.Connect(t.Context(), Endpoint{}), "0 QPs")
+	if err := side.Connect(t.Context(), own); err != nil {
 		t.Fatal(err)
 	}
 	part, err := side.Run(t.Context(), func(_ context.Context, s Signal) (Signal, error) { return Signal{Stage: s.Stage, Step: s.Step}, nil })

@@ -5,6 +5,7 @@ package bench
 import (
 	"time"
 
+	"github.com/mlx5ctl/mlx5ctl/internal/failure"
 	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
 )
@@ -13,8 +14,8 @@ import (
 const datagramLinger = 20 * time.Millisecond
 
 // An ending tells a task that only reacts when its phase is over: once it has had
-// as many messages as the other end says that it sent. perftest does not say, and
-// is followed by the same count or duration.
+// the phase's count of messages, or as many as the other end says that it sent.
+// perftest does not say, and is followed for the same duration.
 type ending struct {
 	of       *thread
 	phase    phase
@@ -27,11 +28,14 @@ func newEnding(t *thread, p phase) ending { return ending{of: t, phase: p, deadl
 
 func (e *ending) over(w *worker, had, now uint64) bool {
 	t := e.of
+	if had >= e.phase.messages(len(t.flows)) {
+		return true
+	}
 	if t.spec.Perftest {
 		if e.phase.count == 0 && e.deadline == never && had > 0 {
 			e.deadline = now + w.ticks(e.phase.duration)
 		}
-		return had >= e.phase.messages(len(t.flows)) || now >= e.deadline
+		return now >= e.deadline
 	}
 	sent := t.peerSent.Load()
 	if t.spec.Connection == result.ConnectionUD && sent != never && (e.deadline == never || had != e.had) {
@@ -42,11 +46,13 @@ func (e *ending) over(w *worker, had, now uint64) bool {
 
 // sink takes messages as fast as they come, and posts their receives again.
 type sink struct {
+	_ padding
 	ending
 	inbox *inbox
 	// meter is nil if the thread also sends, and so measures that.
 	meter *meter
 	base  uint64
+	_     padding
 }
 
 func (s *sink) begin(_ *worker, p phase) {
@@ -81,8 +87,12 @@ func (s *sink) step(w *worker) (status, error) {
 	if s.of.received = had; outcome == moved && s.meter != nil {
 		s.meter.messages, s.meter.ended = had, now
 	}
-	if s.over(w, had, now) {
-		return finished, nil
+	switch {
+	case !s.over(w, had, now):
+		return outcome, nil
+	case had == 0 && s.of.peerSent.Load() > 0:
+		return outcome, failure.Errorf("none of %d datagrams arrived", s.of.peerSent.Load()).
+			WithHint("check the path between the two ports, and that every switch on it carries packets of this size")
 	}
-	return outcome, nil
+	return finished, nil
 }

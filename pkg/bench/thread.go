@@ -14,10 +14,14 @@ import (
 	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
 )
 
+// padding goes at both ends of what a worker writes for every message, so that the
+// allocator cannot put another worker's data in the same cache line.
+type padding [cacheLine]byte
+
 // A thread is one end's share of the queues that one worker drives. It has its
 // own completion queues, and shares nothing that is written with another.
 type thread struct {
-	_ [cacheLine]byte
+	_ padding
 
 	sent  completions
 	lanes []lane
@@ -45,7 +49,7 @@ type thread struct {
 	peerSent atomic.Uint64
 	received uint64
 
-	_ [cacheLine]byte
+	_ padding
 }
 
 // blame says at which end an error arose.

@@ -111,7 +111,7 @@ func (m *match) listen(ctx context.Context, stop context.CancelCauseFunc) {
 
 // run takes side through its steps.
 func (m *match) run(ctx context.Context, side *bench.Side, peer bench.Port) (bench.Part, error) {
-	own, err := side.Setup(peer)
+	own, err := side.Setup(ctx, peer)
 	if err != nil {
 		return bench.Part{}, err
 	}
@@ -122,7 +122,7 @@ func (m *match) run(ctx context.Context, side *bench.Side, peer bench.Port) (ben
 	if got.Endpoint == nil {
 		return bench.Part{}, lost(m.peerRole, errOutOfTurn)
 	}
-	if err := side.Connect(*got.Endpoint); err != nil {
+	if err := side.Connect(ctx, *got.Endpoint); err != nil {
 		return bench.Part{}, err
 	}
 	return side.Run(ctx, m.barrier)
