@@ -2,6 +2,7 @@ package dev_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"testing"
 	"time"
@@ -120,3 +121,6 @@ func forEachKind(t *testing.T, test func(t *testing.T, host *dev.Host, objects d
 		}
 	}
 }
+
+// Property tests are seeded, so that a failure repeats; -rapid.seed=0 explores.
+func init() { check(flag.Set("rapid.seed", "1")) }

@@ -3,6 +3,7 @@ package devx
 import (
 	"encoding/binary"
 	"errors"
+	"flag"
 	"maps"
 	"testing"
 
@@ -132,3 +133,6 @@ func TestRegionPagesProperty(t *testing.T) {
 		}
 	})
 }
+
+// Property tests are seeded, so that a failure repeats; -rapid.seed=0 explores.
+func init() { _ = flag.Set("rapid.seed", "1") }
