@@ -26,3 +26,15 @@ bench:
 # On a real adapter: make conformance MLX5CTL_TEST_DEVICE=mlx5_0
 conformance:
 	go test -count=1 -v ./internal/conformance
+
+# Each guest keeps a core busy. LAB takes more flags: LAB='-run TestLab/roce/ucx'.
+GUESTS ?= 2
+LAB_TEST = go test -tags lab -count 1 -parallel $(GUESTS) ./test/lab
+
+.PHONY: lab lab-full
+
+lab:
+	$(LAB_TEST) -timeout 40m $(LAB)
+
+lab-full:
+	$(LAB_TEST) -timeout 4h -full $(LAB)

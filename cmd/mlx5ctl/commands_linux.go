@@ -22,5 +22,6 @@ func adapterCommands(a *app) []*cobra.Command {
 		newProxyCommand(a),
 
 		// sim
+		newSimCommand(a),
 	}
 }

@@ -63,6 +63,7 @@ const (
 	CapLogMaxEQ                    Field = 0xfc<<FieldShift | 4   // C: cmd_hca_cap.log_max_eq
 	CapMaxNumEqs                   Field = 0x470<<FieldShift | 16 // C: cmd_hca_cap.max_num_eqs
 	CapIBVirt                      Field = 0x1a2<<FieldShift | 1  // C: cmd_hca_cap.ib_virt
+	CapXRC                         Field = 0x23c<<FieldShift | 1  // C: cmd_hca_cap.xrc
 	CapVportCounters               Field = 0x181<<FieldShift | 1  // C: cmd_hca_cap.vport_counters
 	CapNICFlowTable                Field = 0x1a6<<FieldShift | 1  // C: cmd_hca_cap.nic_flow_table
 	CapEthNetOffloads              Field = 0x21c<<FieldShift | 1  // C: cmd_hca_cap.eth_net_offloads
@@ -101,4 +102,10 @@ const (
 	SQCCQN         Field = 0x48<<FieldShift | 24    // C: sqc.cqn
 	SQCWQ          Field = 0x180<<FieldShift | 1536 // C: sqc.wq
 	SQStateReady         = 1                        // C: MLX5_SQC_STATE_RDY
+)
+
+// Where the commands of flow steering name their table and group.
+const (
+	FlowTableID Field = 0xa8<<FieldShift | 24 // C: destroy_flow_group_in.table_id
+	FlowGroupID Field = 0xc0<<FieldShift | 32 // C: destroy_flow_group_in.group_id
 )

@@ -1,6 +1,7 @@
 package prm
 
-// An InfiniBand port as its function sees it.
+// An InfiniBand port as its function sees it. MODIFY_HCA_VPORT_CONTEXT holds the
+// context where the reply to the query does.
 const (
 	HCAVportSize                    = 0x210                   // C: sizeof(struct mlx5_ifc_query_hca_vport_context_out_bits) / 8
 	HCAVportPortPhysicalState Field = 0x190<<FieldShift | 4   // C: query_hca_vport_context_out.hca_vport_context.port_physical_state
@@ -10,6 +11,7 @@ const (
 	HCAVportPortGUID          Field = 0x200<<FieldShift | 64  // C: query_hca_vport_context_out.hca_vport_context.port_guid
 	HCAVportNodeGUID          Field = 0x240<<FieldShift | 64  // C: query_hca_vport_context_out.hca_vport_context.node_guid
 	HCAVportCapMask1          Field = 0x280<<FieldShift | 32  // C: query_hca_vport_context_out.hca_vport_context.cap_mask1
+	HCAVportCapMask1Select    Field = 0x2a0<<FieldShift | 32  // C: query_hca_vport_context_out.hca_vport_context.cap_mask1_field_select
 	HCAVportLID               Field = 0x380<<FieldShift | 16  // C: query_hca_vport_context_out.hca_vport_context.lid
 	HCAVportSubnetTimeout     Field = 0x39b<<FieldShift | 5   // C: query_hca_vport_context_out.hca_vport_context.subnet_timeout
 	HCAVportSmLID             Field = 0x3a0<<FieldShift | 16  // C: query_hca_vport_context_out.hca_vport_context.sm_lid
@@ -87,4 +89,14 @@ const (
 	PPCNTGrp                  Field = 0x1a<<FieldShift | 6   // C: ppcnt_reg.grp
 	PPCNTLinkDownedCounter    Field = 0x58<<FieldShift | 8   // C: ppcnt_reg.counter_set.ib_port_cntrs_grp_data_layout.link_downed_counter
 	PPCNTInfiniBand                 = 0x20                   // C: MLX5_INFINIBAND_PORT_COUNTERS_GROUP
+)
+
+// Values in the port's commands and registers.
+const (
+	RoCEVersion2 = 2      // C: MLX5_ROCE_VERSION_2
+	Width4X      = 1 << 2 // C: MLX5_PTYS_WIDTH_4X
+	SpeedEDR     = 32     // C: IB_SPEED_EDR
+	SpeedNDR     = 128    // C: IB_SPEED_NDR
+	Link100GCR4  = 20     // C: MLX5E_100GBASE_CR4
+	Link400GCR4  = 16     // C: MLX5E_400GAUI_4_400GBASE_CR4_KR4
 )

@@ -155,3 +155,8 @@ func (c *command) dispatch() error {
 	}
 	return h.run(c)
 }
+
+// Refuse returns a [*CommandError] for a command that the caller implements.
+func Refuse(status prm.CommandStatus, format string, args ...any) error {
+	return refuse(status, format, args...)
+}

@@ -34,8 +34,11 @@ func createQP(c *command) error {
 	if c.uid != 0 && (q.Privileged || service == engine.Management || service == engine.Local) {
 		return badParameter("only the kernel may make a privileged QP")
 	}
-	if _, err := c.hold(kindPD, q.PD); err != nil {
-		return err
+	// The kernel's QP for UMRs serves every domain, and names none.
+	if service != engine.Local {
+		if _, err := c.hold(kindPD, q.PD); err != nil {
+			return err
+		}
 	}
 	if err := c.attachSendQueue(q, context); err != nil {
 		return err

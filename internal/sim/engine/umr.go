@@ -105,7 +105,11 @@ func (q *QP) fetchTranslations(r *request, pointer []byte, size uint64) ([]byte,
 		return nil, errMalformed
 	}
 	address, length := be.Uint64(pointer[prm.DataAddress:]), min(segmentLength(pointer), size)
-	k := q.nic.usableKey(be.Uint32(pointer[prm.DataKey:]), q.PD, LocalRead)
+	value, pd := be.Uint32(pointer[prm.DataKey:]), q.PD
+	if k := q.nic.Keys.Get(value >> 8); k != nil && q.Kind == Local {
+		pd = k.pd
+	}
+	k := q.nic.usableKey(value, pd, LocalRead)
 	if k == nil {
 		return nil, errLocalKey
 	}

@@ -28,8 +28,7 @@ func (i *Interrupts) Raise(vector int) {
 	}
 }
 
-// Close disconnects every vector.
-func (i *Interrupts) Close() {
+func (i *Interrupts) disconnect() {
 	for vector := range i.files {
 		i.set(vector, -1)
 	}

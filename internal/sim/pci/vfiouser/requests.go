@@ -90,7 +90,11 @@ func (s *Server) mapMemory(m *message, out []byte) ([]byte, unix.Errno) {
 		return out, 0
 	}
 	offset, address, size := order.Uint64(m.body[8:]), order.Uint64(m.body[16:]), order.Uint64(m.body[24:])
-	return out, s.Memory.add(m.files[0], offset, address, size)
+	memory, errno := s.memory.part(m.files[0], offset, size)
+	if errno == 0 && s.Bus.Map(address, memory) != nil {
+		errno = unix.EEXIST
+	}
+	return out, errno
 }
 
 func (s *Server) unmapMemory(m *message, out []byte) ([]byte, unix.Errno) {
@@ -98,7 +102,7 @@ func (s *Server) unmapMemory(m *message, out []byte) ([]byte, unix.Errno) {
 	if order.Uint32(m.body[4:])&unmapAll != 0 {
 		address, size = 0, ^uint64(0)
 	}
-	s.Memory.remove(address, size)
+	s.Bus.Unmap(address, size)
 	return append(out, m.body[:24]...), 0
 }
 
@@ -136,7 +140,7 @@ func (s *Server) setIRQs(m *message, out []byte) ([]byte, unix.Errno) {
 	switch {
 	case flags == irqSetTrigger|irqSetNone && count == 0:
 		if index == irqIndexMSIX {
-			s.Interrupts.Close()
+			s.Interrupts.disconnect()
 		}
 		return out, 0
 	case flags != irqSetTrigger|irqSetEventfd, index != irqIndexMSIX,

@@ -60,8 +60,10 @@ type Server struct {
 	// Lock is held while a request is handled, and guards the fields below.
 	Lock       sync.Locker
 	Device     Device
-	Memory     *Memory
+	Bus        Bus
 	Interrupts *Interrupts
+
+	memory memoryFiles
 }
 
 type message struct {
@@ -74,7 +76,10 @@ type message struct {
 
 // Serve answers requests until the client hangs up, which is no error. A request
 // that makes no sense is refused; only one that cannot be framed ends the session.
+// The device is then reset, and loses the guest's memory and interrupts.
 func (s *Server) Serve(conn *net.UnixConn) error {
+	s.memory = memoryFiles{}
+	defer s.detach()
 	in := receiver{conn: conn, buffer: make([]byte, maxMessage), control: make([]byte, unix.CmsgSpace(4*maxFiles))}
 	reply := make([]byte, 0, maxMessage)
 	for {
@@ -93,6 +98,15 @@ func (s *Server) Serve(conn *net.UnixConn) error {
 			return err
 		}
 	}
+}
+
+func (s *Server) detach() {
+	s.Lock.Lock()
+	defer s.Lock.Unlock()
+	s.Bus.Unmap(0, ^uint64(0))
+	s.memory.close()
+	s.Interrupts.disconnect()
+	s.Device.Reset()
 }
 
 // answer handles a request and builds its reply in buffer.

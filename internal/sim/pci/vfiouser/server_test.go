@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/sim/dma"
 )
 
 // scratch is a device whose BAR is plain memory.
@@ -32,6 +34,7 @@ type client struct {
 	t      *testing.T
 	conn   *net.UnixConn
 	server *Server
+	bus    *dma.Space
 	ended  chan error
 }
 
@@ -51,8 +54,9 @@ func connect(t *testing.T) *client {
 		file.Close()
 		ends[i] = conn.(*net.UnixConn)
 	}
-	server := &Server{Lock: new(sync.Mutex), Device: new(scratch), Memory: new(Memory), Interrupts: NewInterrupts(4)}
-	c := &client{t, ends[0], server, make(chan error, 1)}
+	bus := new(dma.Space)
+	server := &Server{Lock: new(sync.Mutex), Device: new(scratch), Bus: bus, Interrupts: NewInterrupts(4)}
+	c := &client{t, ends[0], server, bus, make(chan error, 1)}
 	go func() {
 		c.ended <- server.Serve(ends[1])
 		ends[1].Close()
@@ -63,8 +67,6 @@ func connect(t *testing.T) *client {
 		for err := range c.ended {
 			t.Log("server:", err)
 		}
-		server.Memory.Close()
-		server.Interrupts.Close()
 	})
 	if err := c.conn.SetDeadline(time.Now().Add(time.Minute)); err != nil {
 		t.Fatal(err)
@@ -156,22 +158,19 @@ func TestGuestMemoryIsSharedWhileMapped(t *testing.T) {
 	c.ask(unix.EEXIST, commandDMAMap, longs(writable, 0, 0x11000, 0x1000), file)
 	c.ask(unix.EINVAL, commandDMAMap, longs(writable, 0x2000, 0x20000, 0x2000), file)
 	c.ask(0, commandDMAMap, longs(words(nil, 32, 1), 0, 0x30000, 0x1000), file)
-	var held []byte
 	c.locked(func() {
-		memory := c.server.Memory
-		held = memory.At(0x12000-4, 4)
-		if memory.At(0x12000-4, 5) != nil || memory.At(0xffff, 2) != nil || memory.At(0x30000, 1) != nil || memory.At(0x10000, -1) != nil {
-			t.Error("reached memory outside the writable window")
+		if got := c.bus.Chunk(0x12000-4, 8); string(got) != "last" {
+			t.Errorf("the window ends with %q", got)
+		}
+		if c.bus.Chunk(0x30000, 1) != nil {
+			t.Error("reached read-only memory")
 		}
 	})
 	c.ask(0, commandDMAUnmap, longs(words(nil, 24, 0), 0x10000, 0x2000))
-	c.locked(func() {
-		if c.server.Memory.At(0x10000, 1) != nil {
-			t.Error("reached unmapped memory")
-		}
-	})
-	if string(held) != "last" {
-		t.Errorf("a slice taken earlier reads %q", held)
+	c.ask(0, commandDMAMap, longs(writable, 0, 0x11000, 0x1000), file)
+	c.conn.Close()
+	if err := <-c.ended; err != nil || c.bus.Chunk(0x11000, 1) != nil {
+		t.Errorf("memory outlives the client, or Serve failed: %v", err)
 	}
 }
 

@@ -1,0 +1,101 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func init() {
+	both := []machine{infiniBand, roce}
+	addTopic(topic{name: "verbs-utils", quick: both, full: everyKernel(infiniBand, roce, virtualFunction), run: testVerbsUtils})
+	addTopic(topic{name: "perftest", quick: both, full: everyKernel(infiniBand, roce, virtualFunction), run: testPerftest})
+	addTopic(topic{name: "ucx", quick: []machine{roce}, full: everyKernel(infiniBand, roce), run: testUCX})
+}
+
+// The GID table of an Ethernet port holds RoCE v1 and v2 entries for the
+// link-local, the IPv4 and the global IPv6 address, in that order.
+const (
+	gidIPv4 = 3
+	gidIPv6 = 5
+)
+
+func (g *guest) ethernet(t *testing.T) bool {
+	return g.run(t, "cat /sys/class/infiniband/mlx5_0/ports/1/link_layer") == "Ethernet\n"
+}
+
+func mustMatch(t *testing.T, output, pattern string) {
+	t.Helper()
+	if !regexp.MustCompile(pattern).MatchString(output) {
+		t.Errorf("no match for %s in:\n%s", pattern, output)
+	}
+}
+
+func testVerbsUtils(t *testing.T, g *guest) {
+	mustMatch(t, g.runAs(t, user, "ibv_devinfo -v"), `(?s)mlx5_0.*PORT_ACTIVE.*mlx5_1.*PORT_ACTIVE`)
+
+	addressing := []string{"", "-g 0"}
+	if g.ethernet(t) {
+		addressing = []string{fmt.Sprint("-g ", gidIPv4), fmt.Sprint("-g ", gidIPv6)}
+	}
+	for _, command := range []string{
+		"ibv_rc_pingpong " + addressing[0],
+		"ibv_rc_pingpong -e " + addressing[0],
+		"ibv_rc_pingpong -e -N " + addressing[1],
+		"ibv_ud_pingpong -e " + addressing[0],
+		"ibv_ud_pingpong -e " + addressing[1],
+		"ibv_srq_pingpong -e -q 4 -r 64 " + addressing[0],
+	} {
+		t.Run(command, func(t *testing.T) {
+			// -c checks the bytes, and says so only if they are wrong.
+			output := g.runAs(t, user, "lab-pair "+command+" -c -n 50 2>&1")
+			mustMatch(t, output, `\b50 iters in`)
+			if strings.Contains(output, "invalid data") {
+				t.Error(output)
+			}
+		})
+	}
+}
+
+func testPerftest(t *testing.T, g *guest) {
+	commands := []string{
+		"ib_send_lat", "ib_write_lat", "ib_read_lat", "ib_atomic_lat",
+		"ib_send_bw", "ib_write_bw", "ib_read_bw", "ib_atomic_bw",
+		"ib_atomic_bw -A CMP_AND_SWAP", "ib_write_bw -s 64 -I 64 -l 10 -q 2",
+		"ib_send_bw -c UD -s 1024", "ib_send_lat -c UD",
+		"ib_send_bw --use-srq", "ib_send_lat -e", "ib_read_lat -e",
+	}
+	if g.profile != virtualFunction.profile {
+		commands = append(commands, "ib_write_bw -c DC", "ib_send_bw -c DC", "ib_read_lat -c DC")
+	}
+	flags := " -F -n 50"
+	if g.ethernet(t) {
+		flags += fmt.Sprint(" -x ", gidIPv4)
+	}
+	for _, command := range commands {
+		t.Run(command, func(t *testing.T) {
+			// A row of results starts with the size and the iterations of all queue pairs.
+			mustMatch(t, g.run(t, "lab-pair "+command+flags), `(?m)^ \d+\s+(50|100)\s+\d`)
+		})
+	}
+}
+
+func testUCX(t *testing.T, g *guest) {
+	atomics := []string{"add_mr -s 4", "fadd -s 4", "fadd -s 8", "swap -s 4", "swap -s 8", "cswap -s 4", "cswap -s 8"}
+	transports := map[string][]string{
+		"rc_mlx5": append([]string{"am_bw -D short", "am_bw -D bcopy -s 4096", "put_bw -D short", "put_bw -D zcopy -s 65536", "get -D zcopy -s 4096"}, atomics...),
+		"dc_mlx5": {"am_bw -D short", "put_bw -D zcopy -s 65536", "get -D bcopy -s 256", "fadd -s 4", "cswap -s 8"},
+		"ud_mlx5": {"am_bw -D short", "am_bw -D bcopy -s 1024"},
+	}
+	for transport, tests := range transports {
+		for _, test := range tests {
+			t.Run(transport+" "+test, func(t *testing.T) {
+				command := "UCX_IB_MLX5_DEVX=yes ucx_perftest -l -n 100 -w 10 -d mlx5_0:1 -x " + transport + " -t " + test
+				mustMatch(t, g.run(t, command), `Final:\s+100\s`)
+			})
+		}
+	}
+}
