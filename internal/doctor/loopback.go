@@ -14,7 +14,7 @@ import (
 const (
 	loopbackBytes    = 64 << 10
 	loopbackVerified = 256 // messages
-	loopbackQPs      = 2   // one does not fill the fastest links
+	loopbackPairs    = 2   // one queue pair does not fill the fastest links
 	loopbackTime     = 300 * time.Millisecond
 	loopbackPatience = 3 * time.Second
 )
@@ -29,7 +29,7 @@ func LoopbackOn(host *dev.Host) func(ctx context.Context, device string, port in
 		timed := verified
 		// A shallow queue keeps the verified buffers within a small limit on locked memory.
 		verified.Verify, verified.Iterations, verified.TxDepth = true, loopbackVerified, 4
-		timed.Duration, timed.QPs = loopbackTime, loopbackQPs
+		timed.Duration, timed.QPs = loopbackTime, loopbackPairs
 		var specs []result.Spec
 		for _, spec := range []result.Spec{verified, timed} {
 			resolved, err := spec.Expand()
