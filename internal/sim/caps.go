@@ -71,7 +71,7 @@ func (a *Adapter) generalCapabilities() capabilities {
 		prm.CapLogMaxRaReqDC: logMaxOutstanding, prm.CapLogMaxRaResDC: logMaxOutstanding,
 
 		prm.CapLogMaxCQ: engine.LogMaxQueues, prm.CapLogMaxCQSz: logMaxCQSize, prm.CapCQEVersion: 1,
-		prm.CapCQOi: 1, prm.CapCQResize: 1, prm.CapSctrDataCQE: 1, prm.CapDCReqScatDataCQE: 1,
+		prm.CapCQOi: 1, prm.CapCQResize: 1, prm.CapCQModeration: 1, prm.CapSctrDataCQE: 1, prm.CapDCReqScatDataCQE: 1,
 
 		prm.CapLogMaxSRQ: logMaxSRQs, prm.CapLogMaxRMP: logMaxSRQs, prm.CapBasicCyclicRcvWQE: 1,
 		prm.CapLogMaxSRQSz: logMaxSRQSize, prm.CapLogMaxWQSz: logMaxSRQSize,

@@ -53,10 +53,17 @@ func modifyCQ(c *command) error {
 		return c.resizeCQ(o, context)
 	}
 	selected := prm.ModifyCQInSelect.Get(c.in)
-	if selected&^prm.ModifyCQOverrun != 0 {
-		return badParameter("this adapter does not moderate completion events")
+	if selected&^(prm.ModifyCQPeriod|prm.ModifyCQCount|prm.ModifyCQOverrun) != 0 {
+		return badParameter("cannot modify the CQ's fields %#x", selected)
 	}
-	if selected != 0 {
+	// Moderation says how long an event may be held back; the model never holds one.
+	if selected&prm.ModifyCQPeriod != 0 {
+		copyFields(o.context, context, prm.CQCCQPeriod)
+	}
+	if selected&prm.ModifyCQCount != 0 {
+		copyFields(o.context, context, prm.CQCCQMaxCount)
+	}
+	if selected&prm.ModifyCQOverrun != 0 {
 		copyFields(o.context, context, prm.CQCOi)
 		o.cq.IgnoreOverrun = prm.CQCOi.Bool(context)
 	}

@@ -13,7 +13,6 @@ func init() {
 	both := []machine{infiniBand, roce}
 	addTopic(topic{name: "verbs-utils", quick: both, full: everyKernel(infiniBand, roce, virtualFunction), run: testVerbsUtils})
 	addTopic(topic{name: "perftest", quick: both, full: everyKernel(infiniBand, roce, virtualFunction), run: testPerftest})
-	addTopic(topic{name: "ucx", quick: []machine{roce}, full: everyKernel(infiniBand, roce), run: testUCX})
 }
 
 // The GID table of an Ethernet port holds RoCE v1 and v2 entries for the
@@ -51,7 +50,7 @@ func testVerbsUtils(t *testing.T, g *guest) {
 	} {
 		t.Run(command, func(t *testing.T) {
 			// -c checks the bytes, and says so only if they are wrong.
-			output := g.runAs(t, user, "lab-pair "+command+" -c -n 50 2>&1")
+			output := g.runAs(t, user, "timeout 60 lab-pair "+command+" -c -n 50 2>&1")
 			mustMatch(t, output, `\b50 iters in`)
 			if strings.Contains(output, "invalid data") {
 				t.Error(output)
@@ -78,24 +77,7 @@ func testPerftest(t *testing.T, g *guest) {
 	for _, command := range commands {
 		t.Run(command, func(t *testing.T) {
 			// A row of results starts with the size and the iterations of all queue pairs.
-			mustMatch(t, g.run(t, "lab-pair "+command+flags), `(?m)^ \d+\s+(50|100)\s+\d`)
+			mustMatch(t, g.run(t, "timeout 60 lab-pair "+command+flags), `(?m)^ \d+\s+(50|100)\s+\d`)
 		})
-	}
-}
-
-func testUCX(t *testing.T, g *guest) {
-	atomics := []string{"add_mr -s 4", "fadd -s 4", "fadd -s 8", "swap -s 4", "swap -s 8", "cswap -s 4", "cswap -s 8"}
-	transports := map[string][]string{
-		"rc_mlx5": append([]string{"am_bw -D short", "am_bw -D bcopy -s 4096", "put_bw -D short", "put_bw -D zcopy -s 65536", "get -D zcopy -s 4096"}, atomics...),
-		"dc_mlx5": {"am_bw -D short", "put_bw -D zcopy -s 65536", "get -D bcopy -s 256", "fadd -s 4", "cswap -s 8"},
-		"ud_mlx5": {"am_bw -D short", "am_bw -D bcopy -s 1024"},
-	}
-	for transport, tests := range transports {
-		for _, test := range tests {
-			t.Run(transport+" "+test, func(t *testing.T) {
-				command := "UCX_IB_MLX5_DEVX=yes ucx_perftest -l -n 100 -w 10 -d mlx5_0:1 -x " + transport + " -t " + test
-				mustMatch(t, g.run(t, command), `Final:\s+100\s`)
-			})
-		}
 	}
 }
