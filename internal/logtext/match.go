@@ -204,7 +204,7 @@ func (m *matcher) tag(n *node, at int) int {
 func (m *matcher) number(n *node, at int) int {
 	from, base, isDigit := at, 10, IsDigit
 	if n.text == "" && At(m.text, at) == '-' {
-		at++
+		at = m.skipSpace(at + 1)
 	}
 	prefixed := m.literal("0x", at)
 	if prefixed != noMatch && bytes.IndexByte(m.text[at:prefixed], ' ') < 0 {

@@ -78,14 +78,9 @@ func MustCompile(source string, fields map[string]Field) *Pattern {
 // Start returns the first two characters of every match, in lower case.
 func (p *Pattern) Start() [2]byte { return [2]byte{p.first.text[0], p.first.text[1]} }
 
-// Phrases returns phrases for a [Sieve], one of which every match holds: the
-// terms of a capture that is not optional, or else the longest such literal.
-func (p *Pattern) Phrases() []string {
-	if p.terms != nil {
-		return p.terms
-	}
-	return []string{p.literal}
-}
+// Phrases returns phrases for a [Sieve]: the longest literal that every match
+// holds, and the terms of a capture that every match has.
+func (p *Pattern) Phrases() []string { return append(slices.Clone(p.terms), p.literal) }
 
 func (p *Pattern) compile(source string, fields map[string]Field, next *node, required bool) *node {
 	if source == "" {

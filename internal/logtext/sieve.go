@@ -7,102 +7,131 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"strings"
 )
 
 const (
-	gramSize  = 4
-	hashBits  = 15
-	lowerCase = 0x20202020
-
-	// MinPhrase is the length from which a phrase is sure to be sampled.
-	MinPhrase = 2*gramSize - 1
+	gramSize = 6 // bytes in a sample
+	stride   = 4 // from one sample to the next
+	hashBits = 18
 
 	maxFiller = 24 // bytes that may lie between two letters of a phrase
 	zeroPairs = 12 // in a run that counts as part of a hex dump
 )
 
 // zeroRuns are the ways in which hex dumps write a row of zeros.
-var zeroRuns = []string{"00000000", "00 00 00", "00,00,00", "00, 00, 00,", "0x00 0x00", "0x00\t0x00", "0x00,0x00", "0x00, 0x00,"}
+var zeroRuns = []string{"0000 0000", "0000,0000", "0000, 0000", "0000 0x0000", "0000, 0x0000", "00 00 00 00", "00,00,00,00",
+	"00, 00, 00, 00", "0x00 0x00 0", "0x00,0x00,0", "0x00, 0x00, 0"}
+
+// unbrokenZeros is a run of zeros that is longer than any one number.
+var unbrokenZeros = bytes.Repeat([]byte("0"), 2*zeroPairs)
+
+// commonWords are in so many logs that a sample of one alone says nothing.
+const commonWords = " access completion error: failed invalid local memory operation remote request response status with "
 
 // A Sieve finds the places in a log that deserve a close look: its phrases, and
-// runs of zeros as in a hex dump. It compares letters alone, in either case, so
-// it finds a phrase that is wrapped or spaced oddly, as long as MinPhrase bytes
-// of it are intact. It may report a place where there is nothing.
+// runs of zeros as in a hex dump. It may report a place where there is nothing.
 //
-// It reads one word in every four bytes, and looks further only if that word
-// occurs in a phrase.
+// It samples six bytes in every four, and looks further only if they occur in a
+// phrase. It then compares letters alone, in either case. So it finds a phrase
+// that is wrapped or spaced oddly, as long as nine bytes in a row are intact and
+// are more than a common word.
 type Sieve struct {
-	table   [1 << hashBits]uint16 // index into buckets; 0 is empty
-	buckets [][]anchor
+	sampled [1 << hashBits]uint8 // 1 for the hash of each key of anchors
+	anchors map[uint64][]anchor
 }
 
-// An anchor is one word of a phrase, with the letters on each side of its start.
-type anchor struct {
-	gram          uint32
-	before, after []byte // both nil for a run of zeros
-}
+// An anchor holds the letters of a phrase on each side of a sample's start. Both
+// are empty for a run of zeros.
+type anchor struct{ before, after string }
 
-// NewSieve returns a sieve for phrases of at least [MinPhrase] bytes.
+// NewSieve returns a sieve for phrases.
 func NewSieve(phrases []string) *Sieve {
-	s := &Sieve{buckets: make([][]anchor, 1)}
+	s := &Sieve{anchors: map[uint64][]anchor{}}
 	for _, phrase := range slices.Compact(slices.Sorted(slices.Values(phrases))) {
-		for i := range len(phrase) - gramSize + 1 {
-			s.add(phrase[i:], anchor{before: letters(phrase[:i]), after: letters(phrase[i:])})
-		}
+		s.addPhrase(phrase, letters(phrase))
 	}
 	for _, run := range zeroRuns {
-		for i := range len(run) - gramSize + 1 {
-			s.add(run[i:], anchor{})
-		}
+		s.addPhrase(run, "")
 	}
+	s.sampled[hash(gram(unbrokenZeros))] = 1
 	return s
 }
 
-func (s *Sieve) add(text string, a anchor) {
-	a.gram = binary.LittleEndian.Uint32([]byte(text)) | lowerCase
-	slot := &s.table[hash(a.gram)]
-	if *slot == 0 {
-		*slot = uint16(len(s.buckets))
-		s.buckets = append(s.buckets, nil)
-	}
-	if a.after == nil && slices.ContainsFunc(s.buckets[*slot], func(b anchor) bool { return b.gram == a.gram && b.after == nil }) {
-		return
-	}
-	s.buckets[*slot] = append(s.buckets[*slot], a)
-}
-
-func hash(gram uint32) uint32 { return gram * 0x9e3779b1 >> (32 - hashBits) }
-
-func letters(text string) []byte {
-	kept := []byte{}
-	for _, c := range []byte(text) {
-		if IsLetter(c) {
-			kept = append(kept, c|0x20)
+func (s *Sieve) addPhrase(phrase, spelling string) {
+	for _, space := range []string{" ", "  ", "\t", "\u00a0"} {
+		spaced := strings.ReplaceAll(strings.ToLower(phrase), " ", space)
+		padded := []byte(spaced + "  ")
+		for i := range len(spaced) - gramSize + 1 {
+			if strings.Contains(commonWords, strings.TrimSpace(spaced[i:i+gramSize])) && spelling != "" {
+				continue
+			}
+			split := min(len(spelling), len(letters(spaced[:i])))
+			a, key := anchor{spelling[:split], spelling[split:]}, gram(padded[i:])
+			if !slices.Contains(s.anchors[key], a) {
+				s.anchors[key] = append(s.anchors[key], a)
+			}
+			s.sampled[hash(key)] = 1
 		}
 	}
-	return kept
 }
 
-// Find returns a position within the first find in text[from:], or -1.
+// gram returns the sample that text starts with, in lower case. It reads 8 bytes.
+func gram(text []byte) uint64 {
+	return (binary.LittleEndian.Uint64(text) | 0x2020202020202020) << (64 - 8*gramSize)
+}
+
+func hash(gram uint64) uint64 { return gram * 0x9e3779b97f4a7c15 >> (64 - hashBits) }
+
+func letters(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r < 0x80 && IsLetter(byte(r)) {
+			return r | 0x20
+		}
+		return -1
+	}, text)
+}
+
+// Find returns a position within the first find in text[from:], or -1. It does
+// not sample the last few bytes.
 func (s *Sieve) Find(text []byte, from int) int {
-	for i := from; i+gramSize <= len(text); i += gramSize {
-		gram := binary.LittleEndian.Uint32(text[i:]) | lowerCase
-		if slot := s.table[hash(gram)]; slot != 0 && confirm(s.buckets[slot], gram, text, i) {
-			return i
+	for at := from; at+8 <= len(text); {
+		at += s.skip(text[at:])
+		for end := at + 4*stride; at < end && at+8 <= len(text); at += stride {
+			if key := gram(text[at:]); s.sampled[hash(key)] != 0 && s.confirm(key, text, at) {
+				return at
+			}
 		}
 	}
 	return -1
 }
 
-func confirm(anchors []anchor, gram uint32, text []byte, at int) bool {
-	for i := range anchors {
-		switch a := &anchors[i]; {
-		case a.gram != gram:
-		case a.after == nil:
+// skip returns how many bytes have no sample of interest. Nearly all of a long
+// log is read here, so it takes four samples to a branch.
+func (s *Sieve) skip(text []byte) int {
+	const span = 3*stride + 8
+	rest := text
+	for len(rest) > span {
+		block := (*[span]byte)(rest)
+		if s.sampled[hash(gram(block[:]))]|s.sampled[hash(gram(block[stride:]))]|
+			s.sampled[hash(gram(block[2*stride:]))]|s.sampled[hash(gram(block[3*stride:]))] != 0 {
+			break
+		}
+		rest = rest[4*stride:]
+	}
+	return len(text) - len(rest)
+}
+
+func (s *Sieve) confirm(key uint64, text []byte, at int) bool {
+	if key == gram(unbrokenZeros) {
+		return bytes.HasPrefix(text[at:], unbrokenZeros)
+	}
+	for _, a := range s.anchors[key] {
+		if a == (anchor{}) {
 			if countZeroPairs(text, at, 1)+countZeroPairs(text, at-1, -1) >= zeroPairs {
 				return true
 			}
-		case spells(text, at, 1, a.after) && spells(text, at-1, -1, a.before):
+		} else if spells(text, at, 1, a.after) && spells(text, at-1, -1, a.before) {
 			return true
 		}
 	}
@@ -112,8 +141,8 @@ func confirm(anchors []anchor, gram uint32, text []byte, at int) bool {
 // spells reports whether the letters of text, read from at in the direction of
 // step, are those wanted. An escape holds letters of its own, so one that
 // interrupts gets the benefit of the doubt.
-func spells(text []byte, at, step int, want []byte) bool {
-	for n := range want {
+func spells(text []byte, at, step int, want string) bool {
+	for n := range len(want) {
 		if step < 0 {
 			n = len(want) - 1 - n
 		}

@@ -3,7 +3,6 @@ package decode
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/prm"
 )
@@ -129,94 +128,6 @@ func (d *dump) drop(size int) {
 // isFileOffset tells an offset from the dump's start from an address, which need not be aligned.
 func isFileOffset(offset uint64) bool { return offset < 1<<22 }
 
-// chooseDump returns the dump with a header that r belongs to, or nil.
-func (p *parser) chooseDump(r *row) *dump {
-	var candidates []*dump
-	byLead := false
-	for _, d := range p.dumps {
-		if d.kind == dumpLoose || !d.accepts(r) {
-			continue
-		}
-		// A row's prefix is the start of its header's, unless one of them is wrapped or has an odd time.
-		switch same := strings.HasPrefix(d.origin.lead, r.origin.lead); {
-		case same && !byLead:
-			candidates, byLead = append(candidates[:0], d), true
-		case same == byLead:
-			candidates = append(candidates, d)
-		}
-	}
-	if len(candidates) < 2 {
-		return first(candidates)
-	}
-	chosen, sure := chooseAmong(candidates, r)
-	for _, d := range candidates {
-		d.contested = d.contested || d != chosen
-	}
-	if !sure {
-		chosen.note("Rows of several dumps are mixed, with nothing to tell whose each is. The syndromes, QP and opcode " +
-			"come from one row and belong together; the host and the other rows were matched by their order.")
-	}
-	return chosen
-}
-
-func first(dumps []*dump) *dump {
-	if len(dumps) == 0 {
-		return nil
-	}
-	return dumps[0]
-}
-
-// chooseAmong decides between dumps that could all take r, oldest first.
-func chooseAmong(candidates []*dump, r *row) (chosen *dump, sure bool) {
-	newest := candidates[len(candidates)-1]
-	final := len(r.data) == rowSize && endsError(r.data)
-	if newest.kind != dumpError || candidates[0].kind != dumpError {
-		return newest, true
-	}
-	if final {
-		record := cqeRecord(append(make([]byte, lastRow), r.data...))
-		agreeing := slices.DeleteFunc(slices.Clone(candidates), func(d *dump) bool { return !agree(&d.report.Record, &record) })
-		if len(agreeing) > 0 {
-			candidates, newest = agreeing, agreeing[len(agreeing)-1]
-		}
-	}
-	// An older header that is alone with its facts lost its rows to a rate limit or to grep.
-	oldest := candidates[0]
-	if !newest.contested && (len(newest.data) == lastRow && final || len(oldest.data) == 0 && oldest.report.WCStatus.Known) {
-		return newest, true
-	}
-	for _, d := range candidates {
-		if (len(d.data) >= lastRow) == final {
-			return d, len(candidates) == 1 && r.hasOffset || len(oldest.data) == lastRow && d == newest && !newest.contested
-		}
-	}
-	return oldest, false
-}
-
-// addRow gives r to its dump, and finishes that if it is whole.
-func (p *parser) addRow(r *row) {
-	d := p.chooseDump(r)
-	if d == nil {
-		d = p.looseDump(r)
-	}
-	d.tick = p.tick
-	if d.report != nil {
-		d.report.tick = p.tick
-	}
-	if d.kind == dumpSendRing && r.offset < d.next {
-		return
-	}
-	d.add(r, p.repeat)
-	p.repeat = false
-	switch {
-	case len(d.data)%rowSize != 0:
-	case d.isStream():
-		p.findError(d)
-	case d.isWhole():
-		p.closeDump(d)
-	}
-}
-
 func (d *dump) isWhole() bool {
 	size := len(d.data)
 	switch {
@@ -248,25 +159,6 @@ func (d *dump) noteSwap(group int) {
 	if group > 0 {
 		d.note(fmt.Sprintf("The dump was taken to show little-endian numbers: each group of %d bytes was reversed.", group))
 	}
-}
-
-func (p *parser) looseDump(r *row) *dump {
-	for _, d := range p.dumps {
-		if d.kind == dumpLoose && !d.origin.conflicts(r.origin) {
-			if d.accepts(r) {
-				return d
-			}
-			p.closeDump(d)
-			break
-		}
-	}
-	d := &dump{kind: dumpLoose, origin: r.origin}
-	if p.options.WQE {
-		d.kind = dumpWQE
-		d.report = p.insert(&report{Record: Record{Kind: KindWQE, Line: r.line, Transport: p.options.Transport}, dump: d})
-	}
-	p.openDump(d)
-	return d
 }
 
 // findError reports an error completion if the stream's last row ends one.

@@ -8,8 +8,8 @@ type format struct {
 	// pattern is in the syntax of logtext.Pattern. Its captures are named in
 	// fields; any other becomes a detail of the record.
 	pattern string
-	// phrase replaces the one that the pattern offers the sieve, if that is too common.
-	phrase string
+	// phrases replace those that the pattern offers the sieve, if they are too short or too common.
+	phrases []string
 
 	facts Record // what the message implies; the kind is KindCQE unless given
 	layer layer
@@ -48,13 +48,15 @@ const (
 	statusInBoth = "{status:term} ({status:d}"
 )
 
+var ucxPhrases = []string{"ib_mlx5_log.c", " hw_synd ", "(synd 0x1", "(synd 0x2", "(synd 0x4", "(synd 0x5", "(synd 0x6"}
+
 var formats = []format{
 	// Lines that head a dump.
 	{source: "libmlx5", pattern: "mlx5: <{host:word}|>: got completion with error", facts: onMLX5, layer: layerDump, dump: dumpError},
 	{source: "libmlx5", pattern: "dump cqe for cqn {cqn:x}:", facts: onMLX5, layer: layerDriver, dump: dumpCQE},
 	{source: "libmlx5", pattern: "dump wqe at {:x}", facts: mlx5WQE, dump: dumpWQE},
 	{source: "mlx5_ib", pattern: "dump error cqe", facts: onMLX5, layer: layerDump, dump: dumpError},
-	{source: "mlx5_ib", pattern: "WC error: {status:d}, Message:< {status:term}|>", phrase: "WC error: 0, Message", facts: onMLX5, layer: layerThird, dump: dumpError},
+	{source: "mlx5_ib", pattern: "WC error: {status:d}, Message:< {status:term}|>", phrases: []string{" WC error: "}, facts: onMLX5, layer: layerThird, dump: dumpError},
 	{source: "mlx5e", pattern: "Error cqe on cqn {cqn:x}, ci {consumer_index:x}, <qn|sqn|*qpn> {queue:x},< opcode {cqe_opcode:x},|> syndrome {syndrome:x}, vendor syndrome {vendor:x}",
 		facts: mlx5Ethernet, layer: layerDump, dump: dumpError, finish: finishEthernet},
 	{source: "mlx5e", pattern: "WQE DUMP: WQ size {:d} WQ cur size {:d}, WQE index {ring_index:x}, len: {size:d}", facts: ethernetWQE, dump: dumpWQE},
@@ -80,8 +82,8 @@ var formats = []format{
 	{source: sourceDPDK, pattern: "Unexpected CQE error syndrome {syndrome:x} CQN = {cqn:d} RQN = {receive_queue:d} wqe_counter = {counter:d}< rq_ci|>",
 		facts: Record{MLX5: true, Transport: TransportEthernet, CQEOpcode: mlx5Received.CQEOpcode}},
 	{source: sourceUCX, pattern: "Error on <{device}:{port:d}<|/{link_layer}>|> QP {qpn:x} wqe[{counter:d}]:*" + ucxSyndromes + "< opcode {operation_class:term}|>",
-		phrase: "(synd 0x0 vend 0x", facts: onMLX5},
-	{source: sourceUCX, pattern: ucxSyndromes, phrase: "(synd 0x0 vend 0x", facts: onMLX5, finish: finishUCXFirstLine},
+		phrases: ucxPhrases, facts: onMLX5},
+	{source: sourceUCX, pattern: ucxSyndromes, phrases: ucxPhrases, facts: onMLX5, finish: finishUCXFirstLine},
 	{source: sourceUCX, pattern: "QP {qpn:x} wqe[{wqe_index_or_counter:d}]:< opcode {operation_class:term}| {operation:term}< {flags}|>|>" + ucxSegments,
 		layer: layerSecond, dependent: true, finish: finishUCXSecondLine},
 	{source: "XLIO", pattern: "cqe: syndrome={syndrome:x} vendor={vendor:x} hw={hw:x} (type={hw_type_byte:x}) wqe_opcode_qpn={opcode_qpn:x} wqe_counter={counter:x}< wqe={wqe}|>",
@@ -99,7 +101,8 @@ var formats = []format{
 	{source: sourceUCX, pattern: "completion[{:d}] with error on {device}/{:x}: {status:term}, vendor_err {vendor:x} wr_id {wr_id:x}", finish: finishUCXPoll},
 	{source: sourceUCX, pattern: "[rqpn {remote_qp:x} {route:word}*]", layer: layerThird, dependent: true},
 	{source: sourceNCCL, pattern: "Got completion< from peer <{peer:word}|>|> with <error {status:d},|status=<{}({status:d})|{status:d}>>" +
-		"<*vendor<_|>err<=|>{vendor:d}<({request})|>|><*qp_num={qpn:d}|><*req_type={request}|><*hca {device}|>", finish: finishNCCL},
+		"<*vendor<_|>err<=|>{vendor:d}<({request})|>|><*qp_num={qpn:d}|><*req_type={request}|><*hca {device}|>",
+		phrases: []string{"Got completion", "WARN NET/IB", " vendor err "}, finish: finishNCCL},
 	{source: "perftest", pattern: "Failed status<-{status:term} ({status:d})| {status:d}>: wr_id {:d}< syndrom {vendor:x}|><<,|> qp_num {qpn:d}|>"},
 	{source: "libibverbs examples", pattern: "Failed status " + statusInBoth + ") for wr_id"},
 	{source: sourceOMPI, pattern: "error polling <LP|HP|> CQ with status * status number {status:d} for wr_id {wr_id:x} opcode {:d}< vendor error {vendor:d}< qp_idx|>|>"},
@@ -108,12 +111,12 @@ var formats = []format{
 	{source: "SPDK", pattern: "Error on CQ {:x}, *status: ({status:d}): {status:term}"},
 	{source: "SPDK", pattern: "WC error, qid {qid:d}, *status: ({status:d}): {status:term}"},
 	{source: "Ceph", pattern: "work request returned error for buffer(*) status({status:d}<:|)>"},
-	{source: "VMA", pattern: "wce: wr_id={wr_id:x}, status={status:x}, vendor_err={vendor:x}, qp_num={qpn:x}", phrase: "wce: wr_id="},
+	{source: "VMA", pattern: "wce: wr_id={wr_id:x}, status={status:x}, vendor_err={vendor:x}, qp_num={qpn:x}", phrases: []string{"wce: wr_id=", "vendor_err="}},
 	{source: "Mooncake", pattern: "Process failed for slice (<*local_nic: {device}<, peer_nic: {peer:word}|>|>*): {status:term}"},
 	{source: "NVSHMEM", pattern: "ibv_poll_cq failed, status: {status:d}"},
 	{source: "DAPL", pattern: "DTO completion ERR: status {status:d}, op *vendor_err {vendor:x}< -|>"},
 	{source: "verbs sample code", pattern: "got bad completion with status: {status:n}<, vendor syndrome: {vendor:n}|>"},
-	{source: "iSER", pattern: "failure: " + statusInBoth + ")< vend_err {vendor:x}|>"},
+	{source: "iSER", pattern: "failure: " + statusInBoth + ")< vend_err {vendor:x}|>", phrases: []string{") vend_err "}},
 	{source: "krping", pattern: "cq completion failed with wr_id {:x} status {status:d} opcode {:d} vender_err {vendor:x}"},
 	{source: "NFS", pattern: "rpcrdma: *" + statusInBoth + "/{vendor:x})"},
 	{source: "NFS", pattern: "svcrdma: *" + statusInBoth + "/{vendor:x})"},
@@ -123,17 +126,17 @@ var formats = []format{
 	// Firmware commands.
 	{source: "mlx5_core", pattern: "(0x{opcode:x}) op_mod({op_mod:x}) failed, status *(0x{command_status:x}), syndrome ({firmware_syndrome:x})", facts: mlx5Command},
 	{source: "mlx5_core", pattern: "command failed, status *(0x{command_status:x}), syndrome {firmware_syndrome:x}", facts: mlx5Command},
-	{source: sourceUCX, pattern: "mlx5dv_devx_{call}<({object}*)|> failed< on {device}|>,* syndrome {firmware_syndrome:x}<:|>", facts: mlx5Command, finish: finishDevX},
+	{source: sourceUCX, pattern: "mlx5dv_devx_{call}<({object}<)|,*)>|(*)|> failed< on {device}|>,* syndrome {firmware_syndrome:x}<:|>", facts: mlx5Command, finish: finishDevX},
 
 	// Events.
 	{source: "mlx5_ib", pattern: "QP {qpn:d} error: <unrecognized status|{syndrome_as_status:term}> (0x{vendor:x} 0x{hw_type:x} 0x{hw:x})",
-		phrase: "QP 0 error: ", facts: mlx5Event, finish: finishQPEvent},
+		phrases: []string{" error: unrecognized status", " error: success (0x"}, facts: mlx5Event, finish: finishQPEvent},
 	{source: "mlx5_core", pattern: "CQ error on CQN {cqn:x}, syndrom<e|> {cq_syndrome:x}",
 		facts: Record{Kind: KindEvent, MLX5: true, EventType: Known(uint32(prm.EventCQError))}},
-	{source: "mlx5_core", pattern: "synd 0x{health:x}:", phrase: "): synd 0x", facts: mlx5Event, finish: finishHealth},
-	{source: sourceUCX, pattern: "IB Async event on {device}: {event:term}< on QPN {qpn:x}|>", phrase: "Async event", facts: anyEvent},
-	{source: sourceNCCL, pattern: "Got async <error|> event: {event:term}", phrase: "Got async ", facts: anyEvent},
-	{source: sourceNCCL, pattern: "async fatal event< on <QP|CQ|SRQ><({:x})|>|>: {event:term}", phrase: "async fatal event", facts: anyEvent},
+	{source: "mlx5_core", pattern: "synd 0x{health:x}:", phrases: []string{"): synd 0x", "print_health"}, facts: mlx5Event, finish: finishHealth},
+	{source: sourceUCX, pattern: "IB Async event on {device}: {event:term}< on QPN {qpn:x}|>", phrases: []string{"Async event"}, facts: anyEvent},
+	{source: sourceNCCL, pattern: "Got async <error|> event: {event:term}", phrases: []string{"Got async e"}, facts: anyEvent},
+	{source: sourceNCCL, pattern: "async fatal event< on <QP|CQ|SRQ><({:x})|>|>: {event:term}", phrases: []string{"async fatal event"}, facts: anyEvent},
 }
 
 const lacksSyndromeLine = "mlx5_ib tells of an error completion, but the next line, which has its syndrome, is missing"

@@ -152,19 +152,19 @@ func compileFormats() *formatIndex {
 			index.groups = append(index.groups, nil)
 		}
 		index.groups[*group] = append(index.groups[*group], f)
-		phrases = append(phrases, f.phrases()...)
+		phrases = append(phrases, f.sievePhrases()...)
 	}
 	// A success is no error, and the word is in every log.
 	index.sieve = logtext.NewSieve(slices.DeleteFunc(phrases, func(p string) bool { return p == statusText(statusSuccess) }))
 	return index
 }
 
-func (f compiledFormat) phrases() []string {
+func (f compiledFormat) sievePhrases() []string {
 	switch {
 	case f.dependent:
 		return nil
-	case f.phrase != "":
-		return []string{f.phrase}
+	case f.phrases != nil:
+		return f.phrases
 	}
 	return f.compiled.Phrases()
 }

@@ -3,7 +3,6 @@ package decode
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/logtext"
 	"github.com/mlx5ctl/mlx5ctl/internal/prm"
@@ -192,56 +191,4 @@ func (p *parser) addMessage(f *format, m *match, from origin) {
 		request.fill(wqeRecord(m.wqe, m.Transport))
 		p.insert(request)
 	}
-}
-
-// awaitRows opens r's dump. It fails for a send queue in which no request is known to have failed.
-func (p *parser) awaitRows(r *report, kind dumpKind, size int) bool {
-	d := &dump{kind: kind, report: r, origin: r.origin, size: size}
-	if kind == dumpSendRing {
-		announced := p.ringAnnouncement()
-		if announced == nil || size < prm.WQEBlockSize {
-			return false
-		}
-		d.next, d.hasOffset = uint64(announced.WQECounter.Value)*prm.WQEBlockSize%uint64(size), true
-	}
-	r.dump = d
-	p.openDump(d)
-	return true
-}
-
-// ringAnnouncement returns DPDK's line about the error that its rings were dumped for.
-func (p *parser) ringAnnouncement() *report {
-	for _, r := range slices.Backward(p.pending) {
-		if r.Source == sourceDPDK && r.Kind == KindCQE && r.layers&layerProgram != 0 {
-			return r
-		}
-	}
-	return nil
-}
-
-func (p *parser) openDump(d *dump) {
-	if len(p.dumps) >= maxDumps {
-		p.closeDump(p.dumps[0])
-	}
-	if d.kind != dumpLoose { // rows that came before a header are not its rows
-		p.dumps = slices.DeleteFunc(p.dumps, func(other *dump) bool { return other.isStream() && !other.origin.conflicts(d.origin) })
-	}
-	d.tick = p.tick
-	p.dumps = append(p.dumps, d)
-}
-
-func (p *parser) readRows(start, at, number int) bool {
-	run, ok := readRun(p.text, at, max(p.taken, at-maxLead, 0))
-	if !ok {
-		return false
-	}
-	r := row{hexRun: run, origin: newOrigin(p.lead(start, max(start, run.start))), line: number}
-	r.origin.lead = strings.TrimSuffix(r.origin.lead, "cqe_dump:")
-	p.taken = run.end
-	for data := range slices.Chunk(run.data, rowSize) {
-		r.data = data
-		p.addRow(&r)
-		r.offset += rowSize
-	}
-	return true
 }
