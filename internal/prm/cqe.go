@@ -120,9 +120,3 @@ func (s Syndrome) Known() bool { return nameIn(syndromeNames[:], uint8(s)) != ""
 
 // String returns upstream's name, or the number.
 func (s Syndrome) String() string { return nameOrNumber(syndromeNames[:], uint8(s)) }
-
-// What a tag-matching queue puts at CQEApp and CQEAppOp.
-const (
-	CQEAppTagMatching = 1 // rdma-core: providers/mlx5/cq.c MLX5_CQE_APP_TAG_MATCHING
-	CQEAppOpNoTag     = 4 // rdma-core: providers/mlx5/cq.c MLX5_CQE_APP_OP_TM_NO_TAG
-)

@@ -78,7 +78,7 @@ func (a *Adapter) generalCapabilities() capabilities {
 		prm.CapLogMinStrideSzRQ: log2(prm.WQESegmentSize), prm.CapLogMaxStrideSzRQ: log2(engine.MaxRecvWQESize),
 		prm.CapExtStrideNumRange: bit(p.MultiPacket), prm.CapLogMaxXRQ: bit(p.MultiPacket) * logMaxSRQs,
 		prm.CapTagMatching: bit(p.MultiPacket), prm.CapLogTagMatchingListSz: bit(p.MultiPacket) * logMaxTags,
-		prm.CapRndvOffloadRC: bit(p.MultiPacket), prm.CapRndvOffloadDC: bit(p.MultiPacket),
+		prm.CapRndvOffloadRC: bit(p.MultiPacket), prm.CapRndvOffloadDC: bit(p.MultiPacket), prm.CapFirstPacketFlag: bit(p.MultiPacket),
 
 		prm.CapLogMaxPD: logMaxPDs, prm.CapLogMaxXRCD: logMaxPDs,
 		prm.CapLogMaxMkey: engine.LogMaxKeys, prm.CapLogMaxMrwSz: 64, prm.CapLogPgSz: logAdapterPage,

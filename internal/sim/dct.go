@@ -37,7 +37,7 @@ func createDCT(c *command) error {
 		Rights:     responderRights(prm.DCTCRre.Bool(context), prm.DCTCRwe.Bool(context), prm.DCTCRae.Bool(context)),
 		AtomicMode: uint8(prm.DCTCAtomicMode.Get(context)), RNRTimer: uint8(prm.DCTCMinRNRNak.Get(context)),
 		DCKey: prm.DCTCDCAccessKey.Get64(context), LogMTU: uint(prm.DCTCMTU.Get(context)) + logMTUBias,
-		ScatterReceives: receiveScatter[prm.DCTCCsRes.Get(context)],
+		ScatterReceives: receiveScatter[prm.DCTCCsRes.Get(context)], OffloadsRendezvous: prm.DCTCOffloadType.Bool(context),
 	}
 	added := c.nic.AddQP(q, 0)
 	q.Counters, c.made.qp, c.made.context = counters, q, bytes.Clone(context)

@@ -34,7 +34,7 @@ type Profile struct {
 	HostOrderAtomics bool
 	// KSM covers fixed-size indirect keys and atomics through indirect keys.
 	KSM bool
-	// MultiPacket covers striding receive queues and the XRQ that holds them.
+	// MultiPacket covers striding receive queues, and the tag matching of the XRQ that holds them.
 	MultiPacket bool
 	// DeviceMemory is in bytes.
 	DeviceMemory int

@@ -30,6 +30,7 @@ func createQP(c *command) error {
 	q := &engine.QP{
 		Kind: service, PD: prm.QPCPD.Get(context), UAR: prm.QPCUARPage.Get(context), Privileged: prm.QPCRlky.Bool(context),
 		ScatterReplies: replyScatter[prm.QPCCsReq.Get(context)], ScatterReceives: receiveScatter[prm.QPCCsRes.Get(context)],
+		OffloadsRendezvous: prm.QPCOffloadType.Bool(context),
 	}
 	if c.uid != 0 && (q.Privileged || service == engine.Management || service == engine.Local) {
 		return badParameter("only the kernel may make a privileged QP")

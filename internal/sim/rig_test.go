@@ -473,7 +473,7 @@ func (h *host) srqCommand(wq fields, tagCQ *completionQueue) ([]byte, *sharedQue
 	context := prm.RMPCWQ.Bytes(prm.CreateRMPInRMPC.Bytes(in))
 	if tagCQ != nil {
 		in = append(prm.NewCommand(prm.CmdCreateXRQ, prm.CreateXRQInSize), s.ring.pages...)
-		fields{prm.XRQCTopology: prm.XRQTopologyTagMatching, prm.XRQCCQN: tagCQ.number}.into(prm.CreateXRQInXRQC.Bytes(in))
+		fields{prm.XRQCTopology: prm.XRQTopologyTagMatching, prm.XRQCCQN: tagCQ.number, prm.XRQCLogMatchingListSize: 3}.into(prm.CreateXRQInXRQC.Bytes(in))
 		context = prm.XRQCWQ.Bytes(prm.CreateXRQInXRQC.Bytes(in))
 	}
 	fields{prm.WQLogWQSz: 3, prm.WQLogWQStride: 8, prm.WQPD: h.pd}.into(context)

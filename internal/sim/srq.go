@@ -13,9 +13,7 @@ const (
 	logStridesBias    = 9
 	logMinStrides     = 3
 	logStrideSizeBias = 6
-	// logMaxTags is the shortest list that a tag-matching XRQ can have. The
-	// model has that queue for its strides, and matches no tags.
-	logMaxTags = 1
+	logMaxTags        = 7
 )
 
 func createRMP(c *command) error {
@@ -31,27 +29,28 @@ func createXRQ(c *command) error {
 	if !c.Profile.MultiPacket {
 		return refuse(prm.StatusBadOperation, "this adapter has no XRQs")
 	}
-	var tagCQ *engine.CQ
+	var tags *engine.TagList
 	if prm.XRQCTopology.Get(context) == prm.XRQTopologyTagMatching {
-		if size := prm.XRQCLogMatchingListSize.Get(context); size > logMaxTags {
-			return badParameter("a list of 2^%d tags is too long", size)
+		logSize := prm.XRQCLogMatchingListSize.Get(context)
+		if logSize > logMaxTags {
+			return badParameter("a list of 2^%d tags is too long", logSize)
 		}
 		cq, err := c.hold(kindCQ, prm.XRQCCQN.Get(context))
 		if err != nil {
 			return err
 		}
-		tagCQ = cq.cq
+		tags = engine.NewTagList(cq.cq, 1<<logSize)
 	}
-	return c.createFromWQ(prm.CreateXRQInXRQC.Offset()+prm.XRQCWQ.Offset(), false, tagCQ)
+	return c.createFromWQ(prm.CreateXRQInXRQC.Offset()+prm.XRQCWQ.Offset(), false, tags)
 }
 
 // createFromWQ makes a shared queue from the work queue context at an offset of the command.
-func (c *command) createFromWQ(offset int, headless bool, tagCQ *engine.CQ) (err error) {
+func (c *command) createFromWQ(offset int, headless bool, tags *engine.TagList) (err error) {
 	wq := c.in[offset:]
 	topology := prm.WQType.Get(wq)
 	queue := &engine.RecvQueue{
 		LogSize: uint(prm.WQLogWQSz.Get(wq)), LogWQESize: uint(prm.WQLogWQStride.Get(wq)),
-		PD: prm.WQPD.Get(wq), Limit: uint16(prm.WQLwm.Get(wq)), TagCQ: tagCQ,
+		PD: prm.WQPD.Get(wq), Limit: uint16(prm.WQLwm.Get(wq)), Tags: tags,
 		Linked: topology == prm.WQTypeList || topology == prm.WQTypeListStriding,
 		Headed: !headless || topology != prm.WQTypeCyclic,
 	}

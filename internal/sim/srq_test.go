@@ -76,7 +76,7 @@ func (s *stridingRig) next(t tester) entry {
 	}
 	equal(t, "WQE", int(e.counter())%sharedWQEs, s.wqe)
 	equal(t, "stride", int(be.Uint16(e[20:])), s.stride)
-	same(t, "tag matching", e[40:42], []byte{1, 4})
+	equal(t, "application", e[40], prm.CQEAppTagMatching)
 	return e
 }
 

@@ -19,6 +19,13 @@ type span struct {
 	bytes          []byte
 }
 
+func (s *span) first(limit uint64, writing bool) []byte {
+	if limit = min(limit, s.length); s.key == nil {
+		return s.bytes[s.offset : s.offset+limit]
+	}
+	return s.key.chunk(s.offset, limit, writing, 0)
+}
+
 // A cursor walks a gather or scatter list.
 type cursor struct {
 	next, count int
@@ -57,17 +64,12 @@ func (c *cursor) over(bytes []byte) *cursor {
 
 // take returns the next piece, of at most limit bytes, or nil if there is none
 // or its translation fails.
-func (c *cursor) take(limit uint64, writing bool) (piece []byte) {
+func (c *cursor) take(limit uint64, writing bool) []byte {
 	if c.next == c.count {
 		return nil
 	}
 	s := &c.spans[c.next]
-	limit = min(limit, s.length)
-	if s.key == nil {
-		piece = s.bytes[s.offset : s.offset+limit]
-	} else {
-		piece = s.key.chunk(s.offset, limit, writing, 0)
-	}
+	piece := s.first(limit, writing)
 	s.offset += uint64(len(piece))
 	if s.length -= uint64(len(piece)); s.length == 0 {
 		c.next++
@@ -83,6 +85,20 @@ func (c *cursor) takeSpoiled(limit uint64) []byte {
 	}
 	c.flipped[0] = piece[0] ^ 0x10
 	return c.flipped[:]
+}
+
+// peek fills dst, as far as it can, from the start of a cursor that has not moved.
+func (c *cursor) peek(dst []byte) {
+	for _, s := range c.spans[:c.count] {
+		for s.length > 0 && len(dst) > 0 {
+			piece := s.first(uint64(len(dst)), false)
+			if len(piece) == 0 {
+				return
+			}
+			dst = dst[copy(dst, piece):]
+			s.offset, s.length = s.offset+uint64(len(piece)), s.length-uint64(len(piece))
+		}
+	}
 }
 
 // skip passes over n bytes without touching them.

@@ -56,6 +56,8 @@ type QP struct {
 	QKey             uint32
 	DCKey            uint64
 	KeyViolations    uint32
+	// OffloadsRendezvous is whether the QP fetches the data of a matched rendezvous itself.
+	OffloadsRendezvous bool
 	// The retry counts and timers, encoded as InfiniBand does.
 	Retries, AckTimeout, RNRRetries, RNRTimer uint8
 
@@ -84,6 +86,9 @@ type sender struct {
 	last          uint16
 	lastSignalled bool
 	lastWasUMR    bool
+
+	// rendezvous holds the transfers that matched tags have begun, oldest first.
+	rendezvous []rendezvous
 
 	// attempts counts the WQEs that each injected fault could have hit.
 	attempts [faultKinds]uint32

@@ -22,8 +22,8 @@ type packet struct {
 func (q *QP) canReceive() bool { return q.Recv != nil && q.Recv.Posted() > 0 }
 
 func (q *QP) receiveCQ() *CQ {
-	if q.Recv.TagCQ != nil {
-		return q.Recv.TagCQ
+	if q.Recv.Tags != nil {
+		return q.Recv.Tags.cq
 	}
 	return q.RecvCQ
 }
@@ -63,13 +63,18 @@ func (q *QP) acceptsQKey(key uint32) bool {
 
 // acceptSend places a message in the receive queue.
 func (q *QP) acceptSend(sender *QP, r *request) status {
+	r.spoilPayload(&r.local)
+	if q.Recv != nil && q.Recv.Tags != nil {
+		if s, matched := q.matchTag(sender, r); matched {
+			return s
+		}
+	}
 	if !q.canReceive() {
 		return noReceive
 	}
 	if r.opcode == prm.WQESendInvalidate && sender.delivered == 0 && !q.invalidateRemotely(r.imm) {
 		return q.failReceive(errRecvKey)
 	}
-	r.spoilPayload(&r.local)
 	if q.Recv.Strides > 0 {
 		return q.acceptPackets(sender, r)
 	}
@@ -114,7 +119,7 @@ func (q *QP) fillStride() bool {
 	cqe := q.startCompletion(prm.CQESend, 0, queue.counter())
 	be.PutUint16(cqe[prm.CQEStride:], uint16(queue.usedStrides))
 	be.PutUint32(cqe[prm.CQEByteCount:], prm.CQEFiller)
-	q.markTagless(cqe)
+	q.markTagOutcome(prm.CQEAppOpNoTag, 0)
 	queue.consume(q.nic, 1)
 	return q.finishCompletion(q.receiveCQ())
 }
@@ -135,6 +140,12 @@ func (q *QP) receive(sender *QP, r *request, p packet) status {
 		return q.failReceive(s)
 	}
 	q.startReceiveCompletion(sender, r, p)
+	if tags := q.Recv.Tags; tags != nil && r.tagged {
+		q.markTagOutcome(prm.CQEAppOpUnexpected, 0)
+		if sender.delivered == 0 {
+			tags.unexpected++
+		}
+	}
 	if q.Kind != RC && sender.hasNetworkHeader() && (!scatter || p.length <= smallScatter) {
 		if !q.placeNetworkHeader(sender, p.length) {
 			return q.failReceive(errRecvRange)
@@ -247,14 +258,7 @@ func (q *QP) startReceiveCompletion(sender *QP, r *request, p packet) {
 	if p.last && r.flags&prm.CtrlSolicited != 0 {
 		cqe[prm.CQEOpOwn] |= prm.CQESolicited
 	}
-	q.markTagless(cqe)
-}
-
-// markTagless says, for a tag-matching queue, that no tag was involved.
-func (q *QP) markTagless(cqe *[prm.CQESize]byte) {
-	if q.Recv.TagCQ != nil {
-		cqe[prm.CQEApp], cqe[prm.CQEAppOp] = prm.CQEAppTagMatching, prm.CQEAppOpNoTag
-	}
+	q.markTagOutcome(prm.CQEAppOpNoTag, 0)
 }
 
 func (q *QP) finishReceive(p packet) status {

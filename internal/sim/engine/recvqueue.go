@@ -19,8 +19,8 @@ type RecvQueue struct {
 	// Strides is how many a WQE of a multi-packet queue has, or 0 for any other.
 	Strides       uint32
 	LogStrideSize uint
-	// TagCQ is set for a tag-matching queue, and takes its completions.
-	TagCQ *CQ
+	// Tags is set for a tag-matching queue.
+	Tags *TagList
 
 	// Number names a shared queue in events.
 	Number uint32

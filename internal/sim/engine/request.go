@@ -13,6 +13,8 @@ type request struct {
 	scattered bool
 	// spoil is whether an injected fault flips a bit of the payload.
 	spoil bool
+	// tagged is whether a tag-matching responder found a tag in the message.
+	tagged bool
 	// rnrTimer is the delay that a responder without a receive asked for.
 	rnrTimer uint8
 	imm      uint32

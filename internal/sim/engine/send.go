@@ -32,6 +32,9 @@ func (q *QP) advance(copied []byte) (again bool) {
 		}
 		q.retire(wqe, s)
 	}
+	if len(q.rendezvous) > 0 && q.receiving() {
+		return q.advanceRendezvous()
+	}
 	return (q.State == prm.QPStateError || q.State == prm.QPStateSQError) && q.flush()
 }
 
@@ -93,6 +96,8 @@ func (q *QP) execute(wqe []byte) status {
 			return s
 		}
 		return q.modifyKey(r, body)
+	case prm.WQETagMatching:
+		return q.editTags(body)
 	}
 	if s := q.parse(r, wqe[prm.CtrlOpmod], body); s != done {
 		return s
