@@ -1,6 +1,5 @@
 """sequence.py FILE GID_INDEX posts the work in FILE through libmlx5, from mlx5_0
 to mlx5_1, as internal/conformance/sequence_test.go does through this project."""
-import socket
 import sys
 
 import pyverbs.enums as e
@@ -12,13 +11,13 @@ from pyverbs.pd import PD
 from pyverbs.providers.mlx5.mlx5dv import (
     Mlx5Context, Mlx5DVContextAttr, Mlx5DVDCInitAttr, Mlx5DVQPInitAttr, Mlx5QP)
 from pyverbs.providers.mlx5.mlx5dv_mkey import Mlx5Mkey, Mlx5MrInterleaved
-from pyverbs.qp import DataBuffer, QPAttr, QPCap, QPInitAttrEx
+from pyverbs.qp import QPAttr, QPCap, QPInitAttrEx
 from pyverbs.srq import SRQ, SrqAttr, SrqInitAttr
 from pyverbs.wr import SGE, RecvWR
 
 GID_INDEX = int(sys.argv[2])
 QKEY, DC_KEY = 0x11111111, 0x1122334455
-VALUE, COMPARE, IMMEDIATE = 0x1112131415161718, 0x2122232425262728, socket.htonl(0x01020304)
+VALUE, COMPARE, IMMEDIATE = 0x1112131415161718, 0x2122232425262728, 0x01020304
 REMOTE_ACCESS = e.IBV_ACCESS_REMOTE_WRITE | e.IBV_ACCESS_REMOTE_READ | e.IBV_ACCESS_REMOTE_ATOMIC
 KEY_ACCESS = e.IBV_ACCESS_LOCAL_WRITE | e.IBV_ACCESS_REMOTE_READ
 SENDS = e.IBV_QP_EX_WITH_SEND | e.IBV_QP_EX_WITH_SEND_WITH_IMM
@@ -110,7 +109,7 @@ def add(transport, qp, op, lengths, *flags):
     if transport == 'dc':
         qp.wr_set_dc_addr(handle, dct.qp_num, DC_KEY)
     if 'inline' in flags:
-        qp.wr_set_inline_data(DataBuffer(a.mr.buf, segments[0].length))
+        qp.wr_set_inline_data(a.mr.buf, segments[0].length)
     else:
         qp.wr_set_sge_list(len(segments), segments)
 
