@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
 	"github.com/mlx5ctl/mlx5ctl/internal/textfile"
@@ -111,6 +112,9 @@ func locate(text []byte, err error) error {
 		return fmt.Errorf("line %d: %s cannot be a JSON %s", lineAt(mismatch.Offset),
 			strings.ReplaceAll(mismatch.Field, "Figures.", ""), mismatch.Value)
 	}
+	if stamp, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf("%.40q is not a time such as 2026-01-02T15:04:05Z", stamp.Value)
+	}
 	return err
 }
 
@@ -121,6 +125,9 @@ func (r *Result) Validate() error {
 		return errors.New("it lacks an op, a size_bytes or a mode of lat or bw")
 	case r.Op != r.Spec.Op || r.Mode != r.Spec.Mode || r.SizeBytes != r.Spec.SizeBytes:
 		return errors.New("its op, mode and size_bytes are not those of its spec")
+	}
+	if err := r.Spec.withDefaults(false).checkChoices(); err != nil {
+		return fmt.Errorf("in its spec, %w", err)
 	}
 	for _, f := range append([]Figures{r.Figures}, r.Repeats...) {
 		l := f.Latency

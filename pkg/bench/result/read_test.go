@@ -53,6 +53,8 @@ func TestABadReportIsRefusedWithItsCause(t *testing.T) {
 		{strings.Replace(text, "bench/1", "doctor/1", 1), "not a benchmark report"},
 		{strings.Replace(text, `"simulated": false`, `"simulated": "no"`, 1), "line 3: simulated cannot be a JSON string"},
 		{strings.Replace(text, `"size_bytes": 8`, `"size_bytes": 9`, 1), "result 1: its op, mode and size_bytes"},
+		{strings.Replace(text, `"rc"`, `"RC"`, 1), `--connection cannot be "RC"`},
+		{strings.Replace(text, `"elapsed_ns"`, `"started": "noon", "elapsed_ns"`, 1), `"noon" is not a time`},
 		{strings.Replace(text, `"p50": 900`, `"p50": -900`, 1), "negative"},
 		{strings.Replace(text, `"histogram": "HIST`, `"histogram": "`, 1), "histogram"},
 	} {
