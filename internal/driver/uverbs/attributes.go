@@ -73,8 +73,10 @@ func deviceAttributes(core *abi.QueryDeviceResp, mlx5 *abi.MLX5QueryDeviceResp) 
 	}
 }
 
-func portAttributes(port *abi.PortAttr) driver.Attributes {
+func portAttributes(reply *abi.QueryPortResp) driver.Attributes {
+	port := &reply.LegacyResp
 	return driver.Attributes{
+		"port_cap_flags2": uint64(reply.PortCapFlags2),
 		"port_cap_flags":  uint64(port.PortCapFlags),
 		"max_msg_sz":      uint64(port.MaxMsgSz),
 		"bad_pkey_cntr":   uint64(port.BadPkeyCntr),

@@ -94,8 +94,9 @@ func (d *device) getContext(uar driver.UARInterface) error {
 	}
 	var reply abi.MLX5AllocContextResp
 	var support uint64
+	var vectors uint32
 	ask := func() error {
-		return d.node.call(abi.ObjectDevice, abi.MethodGetContext,
+		return d.node.call(abi.ObjectDevice, abi.MethodGetContext, out(abi.AttrGetContextNumCompVectors, &vectors),
 			out(abi.AttrGetContextCoreSupport, &support), in(abi.AttrUHWIn, request), out(abi.AttrUHWOut, &reply))
 	}
 	err := ask()
@@ -126,6 +127,7 @@ func (d *device) getContext(uar driver.UARInterface) error {
 		MaxRecvWQEs:     int(reply.MaxRecvWR),
 		MaxRecvWQESize:  int(reply.MaxRQDescSz),
 		RelaxedOrdering: support&abi.CoreSupportOptionalMRAccess != 0,
+		Attributes:      driver.Attributes{"num_comp_vectors": uint64(vectors)},
 	}
 	// Static registers in the reply mean that the context keeps the mmap commands.
 	if reply.TotBfregs != 0 {

@@ -17,10 +17,11 @@ func (d *device) link(port uint8) (devx.Link, error) {
 	if link, known := d.links[port]; known {
 		return link, nil
 	}
-	attr, err := d.queryPortAttr(port)
+	reply, err := d.queryPortAttr(port)
 	if err != nil {
 		return devx.Link{}, err
 	}
+	attr := reply.LegacyResp
 	link := devx.Link{Ethernet: attr.LinkLayer == abi.LinkLayerEthernet}
 	if link.CounterSet, err = d.counterSet(port); err != nil {
 		return devx.Link{}, err

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/bits"
 	"net/netip"
@@ -47,31 +48,32 @@ func (d *device) queryDevice() error {
 	info.Atomics = limits.AtomicCap != abi.AtomicNone
 	info.DeviceMemory = int(core.MaxDMSize)
 	info.TagMatching = core.TMCaps.MaxNumTags > 0 && core.TMCaps.Flags&abi.TMCapRndvRC != 0
-	info.Attributes = deviceAttributes(&core, &mlx5)
+	maps.Copy(info.Attributes, deviceAttributes(&core, &mlx5))
 	info.MinLogStrides = int(mlx5.StridingRQCaps.MinSingleWQELogNumOfStrides)
 	return nil
 }
 
 func (d *device) QueryPort(port uint8) (driver.Port, error) { return locked(d, d.queryPort, port) }
 
-func (d *device) queryPortAttr(port uint8) (abi.PortAttr, error) {
+func (d *device) queryPortAttr(port uint8) (abi.QueryPortResp, error) {
 	if port < 1 || int(port) > d.info.Ports {
-		return abi.PortAttr{}, driver.Errorf(driver.CodeInvalid, "%s has no port %d; it has %d", d.name, port, d.info.Ports)
+		return abi.QueryPortResp{}, driver.Errorf(driver.CodeInvalid, "%s has no port %d; it has %d", d.name, port, d.info.Ports)
 	}
 	var reply abi.QueryPortResp
 	err := d.node.call(abi.ObjectDevice, abi.MethodQueryPort,
 		in(abi.AttrQueryPortPortNum, uint64(port)), out(abi.AttrQueryPortResp, &reply))
 	if err != nil {
-		return abi.PortAttr{}, d.fail(fmt.Sprintf("query port %d", port), err)
+		return abi.QueryPortResp{}, d.fail(fmt.Sprintf("query port %d", port), err)
 	}
-	return reply.LegacyResp, nil
+	return reply, nil
 }
 
 func (d *device) queryPort(number uint8) (driver.Port, error) {
-	attr, err := d.queryPortAttr(number)
+	reply, err := d.queryPortAttr(number)
 	if err != nil {
 		return driver.Port{}, err
 	}
+	attr := &reply.LegacyResp
 	port := driver.Port{
 		State:          driver.PortState(attr.State),
 		Ethernet:       attr.LinkLayer == abi.LinkLayerEthernet,
@@ -80,7 +82,7 @@ func (d *device) queryPort(number uint8) (driver.Port, error) {
 		MaxMessageSize: attr.MaxMsgSz,
 		LID:            attr.LID,
 		GRHRequired:    attr.Flags&abi.PortGRHRequired != 0,
-		Attributes:     portAttributes(&attr),
+		Attributes:     portAttributes(&reply),
 	}
 	// An address holds its GID index in 8 bits.
 	for index := range min(int(attr.GIDTblLen), math.MaxUint8+1) {

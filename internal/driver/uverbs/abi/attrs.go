@@ -2,19 +2,20 @@ package abi
 
 // Attributes of the device.
 const (
-	AttrUHWIn                   AttrID = 0x1000 // C: UVERBS_ATTR_UHW_IN
-	AttrUHWOut                  AttrID = 0x1001 // C: UVERBS_ATTR_UHW_OUT
-	AttrCoreIn                  AttrID = 0      // C: UVERBS_ATTR_CORE_IN
-	AttrCoreOut                 AttrID = 1      // C: UVERBS_ATTR_CORE_OUT
-	AttrWriteCmd                AttrID = 2      // C: UVERBS_ATTR_WRITE_CMD
-	AttrGetContextCoreSupport   AttrID = 1      // C: UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT
-	AttrQueryPortPortNum        AttrID = 0      // C: UVERBS_ATTR_QUERY_PORT_PORT_NUM
-	AttrQueryPortResp           AttrID = 1      // C: UVERBS_ATTR_QUERY_PORT_RESP
-	AttrAsyncEventAllocFDHandle AttrID = 0      // C: UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE
-	AttrQueryGIDEntryPort       AttrID = 0      // C: UVERBS_ATTR_QUERY_GID_ENTRY_PORT
-	AttrQueryGIDEntryGIDIndex   AttrID = 1      // C: UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX
-	AttrQueryGIDEntryFlags      AttrID = 2      // C: UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS
-	AttrQueryGIDEntryRespEntry  AttrID = 3      // C: UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY
+	AttrUHWIn                    AttrID = 0x1000 // C: UVERBS_ATTR_UHW_IN
+	AttrUHWOut                   AttrID = 0x1001 // C: UVERBS_ATTR_UHW_OUT
+	AttrCoreIn                   AttrID = 0      // C: UVERBS_ATTR_CORE_IN
+	AttrCoreOut                  AttrID = 1      // C: UVERBS_ATTR_CORE_OUT
+	AttrWriteCmd                 AttrID = 2      // C: UVERBS_ATTR_WRITE_CMD
+	AttrGetContextNumCompVectors AttrID = 0      // C: UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS
+	AttrGetContextCoreSupport    AttrID = 1      // C: UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT
+	AttrQueryPortPortNum         AttrID = 0      // C: UVERBS_ATTR_QUERY_PORT_PORT_NUM
+	AttrQueryPortResp            AttrID = 1      // C: UVERBS_ATTR_QUERY_PORT_RESP
+	AttrAsyncEventAllocFDHandle  AttrID = 0      // C: UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE
+	AttrQueryGIDEntryPort        AttrID = 0      // C: UVERBS_ATTR_QUERY_GID_ENTRY_PORT
+	AttrQueryGIDEntryGIDIndex    AttrID = 1      // C: UVERBS_ATTR_QUERY_GID_ENTRY_GID_INDEX
+	AttrQueryGIDEntryFlags       AttrID = 2      // C: UVERBS_ATTR_QUERY_GID_ENTRY_FLAGS
+	AttrQueryGIDEntryRespEntry   AttrID = 3      // C: UVERBS_ATTR_QUERY_GID_ENTRY_RESP_ENTRY
 )
 
 // Attributes of memory and UARs.

@@ -155,9 +155,10 @@ type PortAttr struct { // C: struct ib_uverbs_query_port_resp
 
 // QueryPortResp is the result of [MethodQueryPort].
 type QueryPortResp struct { // C: struct ib_uverbs_query_port_resp_ex
-	_          structs.HostLayout
-	LegacyResp PortAttr // C: legacy_resp
-	_          [8]byte
+	_             structs.HostLayout
+	LegacyResp    PortAttr // C: legacy_resp
+	PortCapFlags2 uint16   // C: port_cap_flags2
+	_             [6]byte
 }
 
 // GIDEntry is the result of [MethodQueryGIDEntry].
