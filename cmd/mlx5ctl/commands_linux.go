@@ -20,6 +20,7 @@ func adapterCommands(a *app) []*cobra.Command {
 
 		// proxy, fleet
 		newProxyCommand(a),
+		newFleetCommand(a),
 
 		// sim
 		newSimCommand(a),

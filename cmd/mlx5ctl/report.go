@@ -1,13 +1,16 @@
 package main
 
 import (
+	"errors"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/atomicfile"
 	"github.com/mlx5ctl/mlx5ctl/internal/benchview"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/internal/fleet"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
 )
 
@@ -18,8 +21,8 @@ func newReportCommand(a *app) *cobra.Command {
 		Use:   "report RESULT.json... [--html FILE]",
 		Short: "Chart stored results on one page, or print them in another format",
 		Long: `With --html, write one page that needs no network: latency by percentile, and
-bandwidth and message rate by size, with the runs overlaid. Without it, print
-the results as 'bench' would have.`,
+bandwidth and message rate by size, with the runs overlaid; for a fleet, the pair
+matrix. Without it, print the results as 'bench' or 'fleet' would have.`,
 		Example: `  mlx5ctl report before.json after.json --html report.html
   mlx5ctl report run.json --format markdown`,
 		Args: cobra.MinimumNArgs(1),
@@ -29,11 +32,11 @@ the results as 'bench' would have.`,
 				if page != "" && sameFile(path, page) {
 					return failure.Inputf("--html would replace the input %s", path).WithHint("name the page, as in --html report.html")
 				}
-				report, err := result.ReadFile(path)
+				run, err := readRun(path)
 				if err != nil {
 					return err
 				}
-				runs = append(runs, benchview.Run{Label: path, Report: report})
+				runs = append(runs, run)
 			}
 			if !cmd.Flags().Changed("html") {
 				return a.printRuns(runs, histogram)
@@ -54,6 +57,19 @@ the results as 'bench' would have.`,
 	return cmd
 }
 
+// readRun reads the report of a benchmark or of a fleet.
+func readRun(path string) (run benchview.Run, err error) {
+	run.Label = path
+	if run.Report, err = result.ReadFile(path); err == nil {
+		return run, nil
+	}
+	var fleetErr error
+	if run.Fleet, fleetErr = fleet.ReadFile(path); errors.Is(fleetErr, fleet.ErrOtherKind) {
+		return run, err
+	}
+	return run, fleetErr
+}
+
 func writePage(path string, runs []benchview.Run) error {
 	// In "report --html a.json b.json" the first result was taken for the page's name.
 	if format, _ := benchview.FormatOf(path); path == "" || format == benchview.JSON {
@@ -64,6 +80,13 @@ func writePage(path string, runs []benchview.Run) error {
 
 // printRuns prints the results of all runs as one report.
 func (a *app) printRuns(runs []benchview.Run, histogram bool) error {
+	if slices.ContainsFunc(runs, func(run benchview.Run) bool { return run.Fleet != nil }) {
+		if len(runs) > 1 {
+			return failure.Inputf("a fleet's report cannot be printed as one with others").WithHint("name it alone, or use --html")
+		}
+		a.documented = a.format == formatJSON
+		return benchview.WriteFleet(a.stdout, benchview.Format(a.format), runs[0].Fleet, a.palette())
+	}
 	report := runs[0].Report
 	for _, run := range runs[1:] {
 		earlier := report

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/mlx5ctl/mlx5ctl/internal/fleet"
 	"github.com/mlx5ctl/mlx5ctl/internal/render"
 	"github.com/mlx5ctl/mlx5ctl/internal/safetext"
 	"github.com/mlx5ctl/mlx5ctl/internal/units"
@@ -23,10 +24,11 @@ var pageSource string
 // The numbers of styles in page.html.
 const colours, dashes = 8, 4
 
-// A Run is a report under the label that it has on a page.
+// A Run is a benchmark's report or else a fleet's, under the label that it has on a page.
 type Run struct {
 	Label  string
 	Report *result.Report
+	Fleet  *fleet.Report
 }
 
 type htmlDocument struct {
@@ -39,6 +41,7 @@ type htmlDocument struct {
 type htmlRun struct {
 	Label string
 	Page  htmlPage
+	Heat  []*heatMap
 }
 
 // WriteHTML writes one page that overlays the runs. It holds no script and loads nothing.
@@ -47,6 +50,12 @@ func WriteHTML(w io.Writer, runs []Run) error {
 	var lines []line
 	for _, run := range runs {
 		label := safetext.Line(run.Label)
+		if run.Fleet != nil {
+			shown := htmlRun{Label: label, Heat: heatMaps(run.Fleet)}
+			layOutFleet(&shown.Page, run.Fleet)
+			document.Runs = append(document.Runs, shown)
+			continue
+		}
 		if run.Report.Simulated {
 			document.Notice = "Figures marked as simulated come from a software adapter: they measure a host's CPU, not an adapter."
 		}

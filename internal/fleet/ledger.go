@@ -1,0 +1,83 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+)
+
+// maxReasonLength bounds what is kept of a failure, since there may be millions.
+const maxReasonLength = 300
+
+// A ledger gathers results into a report.
+type ledger struct {
+	report    *Report
+	latencies []*result.Recorder // by test
+}
+
+func newLedger(report *Report, specs []result.Spec) *ledger {
+	l := &ledger{report: report}
+	for _, spec := range specs {
+		test := newTest(spec)
+		test.Spreads = make([]Spread, report.Rails)
+		report.Tests = append(report.Tests, test)
+		l.latencies = append(l.latencies, result.NewRecorder())
+	}
+	return l
+}
+
+// A passage is the tests of one pair in one direction.
+type passage struct {
+	client, server Rank
+	// results are whole and judged by the gates; failure says why there are no more.
+	results []result.Result
+	failure string
+}
+
+// enter adds one direction to a pair, which keeps the worse of each figure.
+func (l *ledger) enter(p *Pair, run passage) {
+	for i := range run.results {
+		r, test := &run.results[i], &l.report.Tests[i]
+		test.Name, test.LatencyKind = r.Name, r.LatencyKind
+		if samples, err := r.Latencies(); err == nil { // a result is validated as it arrives
+			l.latencies[i].Merge(samples)
+		}
+		figure := Figure{GbitPerS: r.GbitPerS, MsgPerS: r.MsgPerS, P50Ns: r.Latency.P50, P99Ns: r.Latency.P99}
+		if i == len(p.Figures) {
+			p.Figures = append(p.Figures, figure)
+		} else if test.Merit(test.Value(figure)) < test.Merit(test.Value(p.Figures[i])) {
+			p.Figures[i] = figure
+		}
+		for _, gate := range r.Gates {
+			if !gate.Passed && p.Status == OK {
+				p.Status, p.Reason = MissedGate, l.word(p, run, describeMiss(gate))
+			}
+		}
+	}
+	if run.failure != "" {
+		p.Status, p.Reason = Failed, l.word(p, run, run.failure)
+	}
+}
+
+func describeMiss(gate result.GateOutcome) string {
+	if gate.Value == 0 {
+		return "too few samples to judge --" + gate.Name
+	}
+	return fmt.Sprintf("%.6g %s misses --%s of %.6g", gate.Value, gate.Unit, gate.Name, gate.Limit)
+}
+
+func (l *ledger) word(p *Pair, run passage, what string) string {
+	return fmt.Sprintf("from %v to %v, %.*s", l.report.Place(run.client, p.Rail), l.report.Place(run.server, p.Rail), maxReasonLength, what)
+}
+
+// close judges what has been entered so far, and returns the report. More may be entered afterwards.
+func (l *ledger) close() *Report {
+	for i, samples := range l.latencies {
+		if test := &l.report.Tests[i]; samples.Count() > 0 {
+			test.Samples, test.Latency, test.Histogram = samples.Count(), samples.Latency(), samples.Interval(time.Time{}, 0).Histogram
+		}
+	}
+	l.report.judge()
+	return l.report
+}

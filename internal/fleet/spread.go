@@ -1,0 +1,117 @@
+package fleet
+
+import (
+	"math"
+	"slices"
+)
+
+const (
+	// noiseWidths is how many standard deviations of the fleet's own noise a figure
+	// may trail by, if that is more than the tolerance. Among millions of pairs,
+	// fewer would be passed by chance.
+	noiseWidths = 6
+	// medianToDeviation turns a median absolute deviation into a normal distribution's standard one.
+	medianToDeviation = 1 / 0.6745
+	// minNoiseSamples is the fewest figures from which noise is estimated.
+	minNoiseSamples = 8
+	// maxNoiseAllowance keeps a fleet that is half broken from passing as noisy.
+	maxNoiseAllowance = 0.5
+)
+
+// measure describes the figures of one test among the pairs of one rail.
+func (r *Report) measure(test int, pairs []Pair) Spread {
+	t := &r.Tests[test]
+	values := make([]float64, 0, len(pairs))
+	byEnd := make([][]float64, r.ends())
+	for i := range pairs {
+		if value := r.value(&pairs[i], test); value > 0 {
+			values = append(values, value)
+			for _, end := range r.endsOf(&pairs[i]) {
+				byEnd[end] = append(byEnd[end], t.Merit(value))
+			}
+		}
+	}
+	if len(values) == 0 {
+		return Spread{}
+	}
+	slices.Sort(values)
+	s := Spread{
+		Pairs: len(values), Min: values[0], Max: values[len(values)-1],
+		P5: quantile(values, 0.05), Median: quantile(values, 0.5), P95: quantile(values, 0.95),
+	}
+
+	// A healthy adapter's median is healthy so long as most of its partners are.
+	var medians, totals []float64
+	for end, merits := range byEnd {
+		if len(merits) == 0 {
+			continue
+		}
+		medians = append(medians, upperMedian(merits))
+		if r.Pattern == Incast && end%2 == 1 && t.Metric != latencyMetric {
+			totals = append(totals, sum(merits))
+		}
+	}
+	typical := upperMedian(medians)
+	s.Typical, s.Total = t.Merit(typical), upperMedian(totals)
+	if r.Tolerance != nil {
+		s.Limit = t.Merit(typical * min(1-*r.Tolerance, 1-noiseAllowance(t, values, typical)))
+	}
+	return s
+}
+
+// noiseAllowance returns the fraction that noise can take from a figure. It looks
+// only at those better than typical, which no fault has touched.
+func noiseAllowance(t *Test, values []float64, typical float64) float64 {
+	var deviations []float64
+	for _, value := range values {
+		if merit := t.Merit(value); merit > typical {
+			deviations = append(deviations, math.Log(merit/typical))
+		}
+	}
+	if len(deviations) < minNoiseSamples {
+		return 0
+	}
+	return min(1-math.Exp(-noiseWidths*medianToDeviation*upperMedian(deviations)), maxNoiseAllowance)
+}
+
+// value returns a pair's figure in a test, or 0.
+func (r *Report) value(p *Pair, test int) float64 {
+	if test >= len(p.Figures) {
+		return 0
+	}
+	return r.Tests[test].Value(p.Figures[test])
+}
+
+// trailing returns the first test in which a pair is slow, or -1.
+func (r *Report) trailing(p *Pair) int {
+	for i := range p.Figures {
+		t := &r.Tests[i]
+		if value, limit := t.Value(p.Figures[i]), t.Spreads[p.Rail].Limit; value > 0 && t.Merit(value) < t.Merit(limit) {
+			return i
+		}
+	}
+	return -1
+}
+
+// quantile interpolates in sorted values.
+func quantile(sorted []float64, q float64) float64 {
+	below, fraction := math.Modf(q * float64(len(sorted)-1))
+	low := sorted[int(below)]
+	return low + fraction*(sorted[min(int(below)+1, len(sorted)-1)]-low)
+}
+
+// upperMedian sorts values. It returns 0 if there are none.
+func upperMedian(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}
