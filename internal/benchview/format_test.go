@@ -217,7 +217,10 @@ func TestHistogramRowsHoldEverySampleOnce(t *testing.T) {
 }
 
 func TestThePageOverlaysRunsWithinItsFrame(t *testing.T) {
-	runs := []Run{{"old", result.NewReport(madeUp(t, 1000, 8, 4096), nil)}, {"new", result.NewReport(madeUp(t, 70000, 64), nil)}}
+	runs := []Run{
+		{Label: "old", Report: result.NewReport(madeUp(t, 1000, 8, 4096), nil)},
+		{Label: "new", Report: result.NewReport(madeUp(t, 70000, 64), nil)},
+	}
 	var lines []line
 	for _, run := range runs {
 		for _, sweep := range sweeps(run.Report.Results) {
