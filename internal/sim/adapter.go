@@ -80,11 +80,6 @@ func newAdapter(fabric *engine.Fabric, index int, config Config) *Adapter {
 		Ethernet: profile.Ethernet, LID: a.LID, UARs: profile.UARs,
 		BlueFlame: profile.BlueFlame && profile.WriteCombining, HostOrderAtomics: profile.HostOrderAtomics,
 	}
-	for _, fault := range config.Faults {
-		if fault.Adapter == EveryAdapter || fault.Adapter == index {
-			nic.Faults = append(nic.Faults, fault.Fault)
-		}
-	}
 	a.nic = fabric.AddNIC(nic)
 	a.nic.DeviceMemory = make([]byte, profile.DeviceMemory)
 	for i, gid := range a.initialGIDs(ordinal) {

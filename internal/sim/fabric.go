@@ -42,11 +42,6 @@ func NewFabric(config Config) (*Fabric, error) {
 	if count < 1 || count > MaxAdapters {
 		return nil, fmt.Errorf("cannot make %d software adapters: choose from 1 to %d", count, MaxAdapters)
 	}
-	for _, fault := range config.Faults {
-		if fault.Adapter >= count {
-			return nil, fmt.Errorf("fault %s: the last software adapter is %s", fault, adapterName(count-1))
-		}
-	}
 	if config.Clock == nil {
 		start := time.Now()
 		config.Clock = func() time.Duration { return time.Since(start) }
@@ -56,7 +51,28 @@ func NewFabric(config Config) (*Fabric, error) {
 	for i := range count {
 		f.adapters = append(f.adapters, newAdapter(f.engine, i, config))
 	}
+	if err := f.SetFaults(config.Faults); err != nil {
+		return nil, err
+	}
 	return f, nil
+}
+
+// SetFaults replaces the injected faults.
+func (f *Fabric) SetFaults(faults []Fault) error {
+	for _, fault := range faults {
+		if fault.Adapter >= len(f.adapters) {
+			return fmt.Errorf("fault %s: the last software adapter is %s", fault, adapterName(len(f.adapters)-1))
+		}
+	}
+	for index, adapter := range f.adapters {
+		adapter.nic.Faults = nil
+		for _, fault := range faults {
+			if fault.Adapter == EveryAdapter || fault.Adapter == index {
+				adapter.nic.Faults = append(adapter.nic.Faults, fault.Fault)
+			}
+		}
+	}
+	return nil
 }
 
 // Adapters returns the adapters in the order of their names.

@@ -26,8 +26,8 @@ var faultNames = []string{
 	engine.FaultStall:           "stall",
 }
 
-// A Fault is a failure to inject. It hits each user QP that sends from its
-// adapter or to it (local-protection: from it), and never the kernel's own.
+// A Fault is a failure to inject. It hits each QP that sends from its adapter or
+// to it (local-protection: from it), but for the one on which Linux registers memory.
 type Fault struct {
 	engine.Fault
 	// Adapter is an index into the fabric, or [EveryAdapter].

@@ -30,7 +30,7 @@ func TestFaultsFailTheOperationsThatTheyAffect(t *testing.T) {
 				} else {
 					a.post(opcode)
 				}
-				if want == 0 || kernel == 1 {
+				if want == 0 {
 					a.send.next(prm.CQERequester)
 				} else {
 					a.sendFails(want)

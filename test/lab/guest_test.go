@@ -114,6 +114,7 @@ func (g *guest) boot(t *testing.T) {
 	g.answers = bufio.NewReader(g.conn)
 	g.await(t, "booting", scriptLimit)
 	g.settle(t)
+	t.Logf("booting took %v of processor time", g.cost())
 }
 
 func (g *guest) stop() {

@@ -115,6 +115,7 @@ func TestLab(t *testing.T) {
 			for _, topic := range plan[m] {
 				t.Run(topic.name, func(t *testing.T) {
 					g.boot(t)
+					g.logCost(t)
 					t.Cleanup(func() { g.checkClean(t) })
 					topic.run(t, g)
 				})

@@ -16,7 +16,7 @@ const (
 	faultKinds
 )
 
-// A Fault hits each user QP that sends from its NIC or to it; a local
+// A Fault hits each QP that sends from its NIC or to it; a local
 // protection error, only the former.
 type Fault struct {
 	Kind FaultKind
@@ -51,7 +51,8 @@ var faultStatus = [faultKinds]status{
 
 // injectFaults returns how a fault ends the request, or done to go on with it.
 func (q *QP) injectFaults(r *request, peer *NIC) status {
-	if q.Privileged {
+	// Without this QP the kernel could register no memory, and nothing would get as far as the fault.
+	if q.Kind == Local {
 		return done
 	}
 	if q.blockedBy == stalled {

@@ -35,8 +35,7 @@ type QP struct {
 	UAR    uint32
 	// UserIndex is what completions carry to name the QP.
 	UserIndex uint32
-	// Privileged marks the kernel's own QPs: they may name physical pages, and
-	// injected faults spare them.
+	// Privileged marks the kernel's own QPs, which may name physical pages.
 	Privileged bool
 	Counters   *QueueCounters
 

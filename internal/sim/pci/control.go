@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/prm"
+	"github.com/mlx5ctl/mlx5ctl/internal/sim"
 )
 
 const (
@@ -95,6 +96,9 @@ func (h *Host) obey(request string) error {
 	case "trace off":
 		return h.trace.stop()
 	}
+	if names, ok := strings.CutPrefix(request, "fault "); ok {
+		return h.setFaults(names)
+	}
 	for _, f := range h.functions {
 		if up := request == "link "+f.Name+" up"; up || request == "link "+f.Name+" down" {
 			f.SetLink(up)
@@ -102,5 +106,20 @@ func (h *Host) obey(request string) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("unknown request %q: choose from status, trace on|off, link simN up|down", request)
+	return fmt.Errorf("unknown request %q: choose from status, trace on|off, link simN up|down, fault NAME|none", request)
+}
+
+func (h *Host) setFaults(names string) error {
+	if names == "none" {
+		return h.fabric.SetFaults(nil)
+	}
+	var faults []sim.Fault
+	for name := range strings.FieldsSeq(names) {
+		fault, err := sim.ParseFault(name)
+		if err != nil {
+			return err
+		}
+		faults = append(faults, fault)
+	}
+	return h.fabric.SetFaults(faults)
 }

@@ -1,0 +1,41 @@
+//go:build lab
+
+package lab
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+// clockTick is the unit of the times in /proc, on every Linux.
+const clockTick = 10 * time.Millisecond
+
+// cost is the processor time that the emulator and the adapters have taken. Unlike
+// the time on the clock, it hardly depends on what else the host is doing.
+func (g *guest) cost() (sum time.Duration) {
+	if g.lab == nil {
+		return 0
+	}
+	group := strconv.Itoa(g.lab.Process.Pid)
+	files, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is valid
+	for _, file := range files {
+		stat, _ := os.ReadFile(file) // a process that has just ended is not counted
+		_, afterName, _ := strings.Cut(string(stat), ") ")
+		if fields := strings.Fields(afterName); len(fields) > 12 && fields[2] == group {
+			inUser, _ := strconv.Atoi(fields[11])
+			inKernel, _ := strconv.Atoi(fields[12])
+			sum += time.Duration(inUser+inKernel) * clockTick
+		}
+	}
+	return sum
+}
+
+// logCost reports, under -v, what the rest of a test costs.
+func (g *guest) logCost(t *testing.T) {
+	before := g.cost()
+	t.Cleanup(func() { t.Logf("%s took %v of processor time", t.Name(), max(g.cost()-before, 0)) })
+}
