@@ -155,6 +155,7 @@ func (r *benchRun) prepare(specs []result.Spec, peer []string) (*dev.Host, error
 	if err != nil {
 		return nil, err
 	}
+	options.ProxyTimeout = r.remote.timeout
 	host, err := dev.OpenHost(options)
 	if err != nil {
 		return nil, err

@@ -34,6 +34,8 @@ type remoteFlags struct {
 
 	// prepare sets these. Address is empty in loopback, and with --listen.
 	address, token string
+	// timeout is the longest silence that any test bears from another process.
+	timeout time.Duration
 }
 
 func (f *remoteFlags) addFlags(set *pflag.FlagSet) {
@@ -50,6 +52,7 @@ func (f *remoteFlags) listens() bool { return f.flags.Changed("listen") }
 // prepare checks the flags against specs and the HOST argument, which peer holds if there is one.
 func (f *remoteFlags) prepare(specs []result.Spec, peer []string) (err error) {
 	stock := specs[0].Perftest
+	f.timeout = slices.MaxFunc(specs, func(a, b result.Spec) int { return cmp.Compare(a.Timeout, b.Timeout) }).Timeout
 	switch {
 	case f.listens() && !stock:
 		return failure.Inputf("--listen waits for perftest, and needs --perftest").WithHint("to wait for mlx5ctl, run 'mlx5ctl serve'")
@@ -100,7 +103,7 @@ func (f *remoteFlags) measure(ctx context.Context, a *app, host *dev.Host, specs
 	}
 	client, err := control.Dial(ctx, f.address, control.DialOptions{
 		Token:   f.token,
-		Timeout: slices.MaxFunc(specs, func(a, b result.Spec) int { return cmp.Compare(a.Timeout, b.Timeout) }).Timeout,
+		Timeout: f.timeout,
 		Waiting: func(device string) { a.notef("waiting: another client is using the server's %.64s", device) },
 	})
 	if err != nil {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -67,6 +68,10 @@ func (h *hostFlags) onMachine(run func(host *dev.Host, source *machine.Source, a
 		if active, _ := cmd.Flags().GetBool("active"); len(h.faults) > 0 && !active {
 			return failure.Inputf("--sim-fault cannot affect a command that sends nothing").WithHint("use it with bench, or doctor --active")
 		}
-		return run(host, machine.Of(host, h.sysfs != ""), append(args, "")[0])
+		ctx, release := host.Watch(cmd.Context())
+		defer release()
+		cmd.SetContext(ctx)
+		err = run(host, machine.Of(host, h.sysfs != ""), append(args, "")[0])
+		return cmp.Or(host.Err(), err)
 	}
 }

@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -54,7 +55,7 @@ shared memory, and this daemon rings the doorbells. It runs until it is stopped.
 			return err
 		}
 		defer func() { err = errors.Join(err, host.Close()) }()
-		if _, err := dev.FindDevice(host.Sysfs(), ""); err != nil {
+		if err := checkUsable(host, ""); err != nil {
 			return err
 		}
 		options.Log = a.logLine()
@@ -67,6 +68,19 @@ shared memory, and this daemon rings the doorbells. It runs until it is stopped.
 		return daemon.Close()
 	}
 	return cmd
+}
+
+// checkUsable makes a daemon that could serve nobody fail now, and not at its first
+// client. An empty name stands for any adapter, since a container may be given only some.
+func checkUsable(host *dev.Host, name string) error {
+	device, err := host.Open(name, dev.DeviceOptions{})
+	if err == nil {
+		return device.Close()
+	}
+	if name == "" && slices.ContainsFunc(host.Devices(), func(d dev.DeviceInfo) bool { return checkUsable(host, d.Name) == nil }) {
+		return nil
+	}
+	return err
 }
 
 func describeAdapters(host *dev.Host) string {

@@ -110,12 +110,7 @@ func (f *serveFlags) serve(ctx context.Context, a *app, args []string) (err erro
 		return err
 	}
 	defer func() { err = cmp.Or(err, host.Close()) }()
-	// A server that could serve nobody fails now, and not at its first client.
-	device, err := host.Open(f.server.Device, dev.DeviceOptions{})
-	if err != nil {
-		return err
-	}
-	if err := device.Close(); err != nil {
+	if err := checkUsable(host, f.server.Device); err != nil {
 		return err
 	}
 	listener, err := listen(ctx, f.host.flags, f.listen, f.port)
@@ -131,7 +126,7 @@ func (f *serveFlags) serve(ctx context.Context, a *app, args []string) (err erro
 		}
 		defer func() { err = cmp.Or(err, stop()) }()
 	}
-	if err := a.announce(ready, listener.Addr().(*net.TCPAddr).IP, f.server.NoAuth); err != nil {
+	if err := f.announce(a, ready, listener.Addr().(*net.TCPAddr).IP); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	// Being stopped is how a server ends well, unless it was to wait for its one client.
@@ -180,8 +175,8 @@ func listen(ctx context.Context, flags *pflag.FlagSet, host string, port int) (n
 }
 
 // announce says on standard output that the server is ready, and how to reach it.
-func (a *app) announce(ready serveDocument, bound net.IP, open bool) error {
-	if open {
+func (f *serveFlags) announce(a *app, ready serveDocument, bound net.IP) error {
+	if f.server.NoAuth {
 		a.notef("warning: with --no-auth, anyone who can reach this port can load the adapters")
 	}
 	if a.format == formatJSON {
@@ -195,14 +190,18 @@ func (a *app) announce(ready serveDocument, bound net.IP, open bool) error {
 		if place = "Software adapters reach no other host. On this one"; bound.IsUnspecified() {
 			name = "localhost"
 		}
-		command += "--sim "
 	}
 	if command += cmp.Or(name, "HOST"); ready.Port != control.DefaultPort {
 		command += " -p " + strconv.Itoa(ready.Port)
 	}
+	if ready.Simulated && f.host.proxy != "" {
+		command += " --proxy " + f.host.proxy
+	} else if ready.Simulated {
+		command += " --sim"
+	}
 	if ready.Token != "" {
 		command = wire.TokenVariable + "=" + ready.Token + " " + command
-	} else if !open {
+	} else if !f.server.NoAuth {
 		place += ", with the same token"
 	}
 	_, err := fmt.Fprintf(a.stdout, "listening on %s\n%s, run:\n  %s\n", ready.Address, place, command)

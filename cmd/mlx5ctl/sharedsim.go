@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/driver/proxy"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/internal/wire"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
 )
 
@@ -32,8 +34,6 @@ type invitation struct {
 	// Token is present only if the server made it up, and so no client could know it.
 	Token string `json:"token,omitempty"`
 }
-
-const invitationPatience = 10 * time.Second
 
 // shareFabric lends host's software adapters to the clients of a TCP port, until stop is called.
 func shareFabric(host *dev.Host, port string, offer invitation) (stop func() error, err error) {
@@ -83,8 +83,11 @@ func (f *remoteFlags) joinFabric(sim *dev.SimOptions) (dev.HostOptions, error) {
 	if err != nil {
 		return dev.HostOptions{}, err
 	}
-	offer, err := readInvitation(port)
-	if err != nil {
+	offer, err := readInvitation(port, max(f.timeout, wire.MinTimeout))
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return dev.HostOptions{}, failure.Errorf("cannot use the server on port %s: it has been silent for %v", port, max(f.timeout, wire.MinTimeout)).
+			WithHint("check that it is not stopped or starved of CPU")
+	} else if err != nil {
 		return dev.HostOptions{}, failure.Errorf("cannot reach the server: this user has no 'mlx5ctl serve --sim' on port %s of this host", port).
 			WithHint("start one; software adapters reach neither real ones nor another host")
 	}
@@ -95,13 +98,13 @@ func (f *remoteFlags) joinFabric(sim *dev.SimOptions) (dev.HostOptions, error) {
 	return dev.HostOptions{Proxy: fabricSocket(port)}, nil
 }
 
-func readInvitation(port string) (offer invitation, err error) {
+func readInvitation(port string, patience time.Duration) (offer invitation, err error) {
 	conn, err := proxy.Connect(invitationSocket(port))
 	if err != nil {
 		return offer, err
 	}
 	defer func() { err = errors.Join(err, conn.Close()) }()
-	if err := conn.SetReadDeadline(time.Now().Add(invitationPatience)); err != nil {
+	if err := conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
 		return offer, err
 	}
 	if err := json.NewDecoder(io.LimitReader(conn, 4096)).Decode(&offer); err != nil {

@@ -1,10 +1,12 @@
 package dev
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/driver"
 	"github.com/mlx5ctl/mlx5ctl/internal/driver/relay"
@@ -19,8 +21,11 @@ type HostOptions struct {
 	// Sim, if not nil, replaces the machine's adapters with software ones.
 	Sim *SimOptions
 	// Proxy is the socket of a daemon, started by [Host.Lend], whose adapters are
-	// used in place of the machine's. It excludes the other options.
+	// used in place of the machine's. It excludes Sysfs and Sim.
 	Proxy string
+	// ProxyTimeout is how long that daemon may be silent before it is taken for
+	// lost. It is 10 seconds if zero, and at least one.
+	ProxyTimeout time.Duration
 }
 
 // SimOptions describes a fabric of software adapters named sim0, sim1 and so on.
@@ -92,7 +97,7 @@ func (h *Host) Open(name string, options DeviceOptions) (*Device, error) {
 		err = markedError{err, ErrNoDevice}
 	}
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(h.Err(), err)
 	}
 	uar, err := choose("UAR interface", options.UAR, uarInterfaces)
 	if err != nil {

@@ -1,6 +1,8 @@
 package dev
 
 import (
+	"context"
+
 	"github.com/mlx5ctl/mlx5ctl/internal/driver"
 	"github.com/mlx5ctl/mlx5ctl/internal/driver/proxy"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
@@ -52,5 +54,32 @@ func openProxy(options HostOptions) (driver.Host, error) {
 		return nil, failure.Inputf("a proxy's daemon chooses the adapters, so --proxy excludes --sim and --sysfs").
 			WithHint("give those to 'mlx5ctl proxy'")
 	}
-	return proxy.Dial(options.Proxy)
+	client, err := proxy.Dial(options.Proxy, options.ProxyTimeout)
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// Watch returns a copy of ctx that also ends when [Host.Err] has an error, which is then its cause.
+func (h *Host) Watch(ctx context.Context) (context.Context, context.CancelFunc) {
+	client, proxied := h.backend.(*proxy.Client)
+	if !proxied {
+		return context.WithCancel(ctx)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(client.Context(), func() { cancel(h.Err()) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// Err returns why the daemon of [HostOptions.Proxy] can no longer be reached, or nil.
+// What is read through [Host.Sysfs] after such a loss looks merely absent.
+func (h *Host) Err() error {
+	if client, proxied := h.backend.(*proxy.Client); proxied {
+		return publicError(context.Cause(client.Context()))
+	}
+	return nil
 }

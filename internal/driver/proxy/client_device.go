@@ -16,7 +16,7 @@ import (
 
 // remoteDevice is a context that the daemon holds.
 type remoteDevice struct {
-	client *client
+	client *Client
 	id     contextID
 	info   driver.Info
 	soft   *dataplane.Soft
@@ -25,7 +25,7 @@ type remoteDevice struct {
 	mappings map[driver.Handle][]byte
 }
 
-func newRemoteDevice(c *client, granted opened) *remoteDevice {
+func newRemoteDevice(c *Client, granted opened) *remoteDevice {
 	wake := func() { c.notify(request{Method: wakeMethod, Context: granted.Context}) }
 	return &remoteDevice{
 		client: c, id: granted.Context, info: granted.Info, mappings: map[driver.Handle][]byte{},

@@ -84,8 +84,8 @@ func (l *Lender) ExpectEmpty(tb testing.TB) {
 	}
 }
 
-func (l *Lender) open(t *testing.T) (driver.Host, driver.Device) {
-	host := must(Dial(l.Socket))
+func (l *Lender) open(t *testing.T) (*Client, driver.Device) {
+	host := must(Dial(l.Socket, 0))
 	device := must(host.Open(driver.OpenRequest{Name: "sim0"}))
 	t.Cleanup(func() {
 		if err := errors.Join(device.Close(), host.Close()); err != nil {
@@ -138,7 +138,7 @@ func TestOnlyAStaleSocketIsReplaced(t *testing.T) {
 	stale := must(net.ListenUnix("unix", &net.UnixAddr{Name: live.Socket + ".old"}))
 	stale.SetUnlinkOnClose(false)
 	stale.Close()
-	_, err := Dial(stale.Addr().String())
+	_, err := Dial(stale.Addr().String(), 0)
 	expect(t, err, driver.CodeNoDevice, "no proxy daemon")
 	NewLender(t, Options{Socket: stale.Addr().String()}).open(t)
 }
@@ -184,8 +184,22 @@ func TestQuotasAreEachClientsOwnAndComeBack(t *testing.T) {
 		}
 		must(device.AllocPD())
 	}
-	_, err := Dial(l.Socket)
+	_, err := Dial(l.Socket, 0)
 	expect(t, err, driver.CodeExhausted, "limit of 2 clients")
+}
+
+func TestQueuesOnOneRingEachCountAsPinned(t *testing.T) {
+	const ring = 256 << 10
+	_, device := NewLender(t, Options{MaxMemory: 2 * ring}).open(t)
+	memory := must(device.AllocMemory(driver.MemoryRequest{Size: ring + 64})).Handle
+	request := driver.CQRequest{
+		Ring: driver.Span{Memory: memory, Length: ring}, Record: driver.Span{Memory: memory, Offset: ring, Length: 8},
+		Entries: ring / 64, EntrySize: 64, UAR: must(device.AllocUAR(driver.UARCompletion)).Handle,
+	}
+	must(device.CreateCQ(request))
+	must(device.CreateCQ(request))
+	_, err := device.CreateCQ(request)
+	expect(t, err, driver.CodeExhausted, "register 524288 bytes")
 }
 
 func TestRefusalsNameWhatAProxyLacks(t *testing.T) {
@@ -194,7 +208,7 @@ func TestRefusalsNameWhatAProxyLacks(t *testing.T) {
 	expect(t, err, driver.CodeNotSupported, "device memory")
 	_, err = device.AdoptMemory(make([]byte, 8))
 	expect(t, err, driver.CodeNotSupported, "caller-owned")
-	_, err = call(host.(*client), 1, method[[]byte, []byte]("command"), make([]byte, 16))
+	_, err = call(host, 1, method[[]byte, []byte]("command"), make([]byte, 16))
 	expect(t, err, driver.CodeNotSupported, `no method "command"`)
 	expect(t, device.ModifyQP(1, driver.Transition{QKey: 1 << 31}), driver.CodePermission, "Q_Key")
 
@@ -206,7 +220,7 @@ func TestRefusalsNameWhatAProxyLacks(t *testing.T) {
 
 func TestSharedMemoryCannotBeResized(t *testing.T) {
 	host, _ := NewLender(t, Options{}).open(t)
-	_, file, err := exchange(host.(*client), nil, 1, allocMemory, driver.MemoryRequest{Size: 1 << 16})
+	_, file, err := exchange(host, nil, 1, allocMemory, driver.MemoryRequest{Size: 1 << 16})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -260,6 +274,25 @@ func TestLosingTheDaemonEndsWaitsAndCalls(t *testing.T) {
 	memory.Bytes[0] = 1 // a poller may still be reading
 	if _, err := os.Stat(l.Socket); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the socket is still there: %v", err)
+	}
+}
+
+func TestASilentDaemonIsLostAndAnIdleOneIsNot(t *testing.T) {
+	idle := NewLender(t, Options{})
+	host := must(Dial(idle.Socket, 5*minTimeout))
+	defer host.Close()
+	frozen := must(net.Listen("unix", idle.Socket+".frozen"))
+	defer frozen.Close()
+	_, err := Dial(frozen.Addr().String(), time.Millisecond)
+	expect(t, err, driver.CodeFailed, "silent for 1s")
+
+	for pinged := false; !pinged && !host.gone(); time.Sleep(10 * time.Millisecond) {
+		host.mu.Lock()
+		pinged = host.lastID > 1 && len(host.pending) == 0
+		host.mu.Unlock()
+	}
+	if err := context.Cause(host.Context()); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -59,7 +59,7 @@ func converse(l *Lender, script string) (refusals error) {
 		if _, err := w.conn.Write(stream[:size]); err != nil {
 			return err
 		}
-		if stream = stream[size:]; handlers[sent.Method].waits || sent.Method == wakeMethod || sent.Method == cancelMethod {
+		if stream = stream[size:]; handlers[sent.Method].prompt || sent.Method == wakeMethod || sent.Method == cancelMethod {
 			continue
 		}
 		var answer reply

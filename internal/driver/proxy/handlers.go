@@ -21,9 +21,9 @@ type served struct {
 }
 
 type handler struct {
-	name               string
-	waits, contextFree bool
-	run                func(*served, json.RawMessage) (any, error)
+	name                string
+	prompt, contextFree bool
+	run                 func(*served, json.RawMessage) (any, error)
 }
 
 func on[In, Out any](m method[In, Out], run func(*served, In) (Out, error)) handler {
@@ -36,13 +36,13 @@ func on[In, Out any](m method[In, Out], run func(*served, In) (Out, error)) hand
 	}}
 }
 
-// onCreate handles a method that makes an object which costs only itself.
+// onCreate handles a method that makes an object other than memory or a key.
 func onCreate[In, Out any](m method[In, Out], create func(driver.Device, In) (Out, error), handle func(Out) driver.Handle) handler {
 	return on(m, func(c *served, in In) (out Out, err error) {
 		if err := vet(in); err != nil {
 			return out, err
 		}
-		err = c.lend(cost{}, func(*loan) (_ driver.Handle, err error) {
+		err = c.lend(cost{registered: pinnedBy(in)}, func(*loan) (_ driver.Handle, err error) {
 			out, err = create(c.device, in)
 			return handle(out), err
 		})
@@ -51,15 +51,13 @@ func onCreate[In, Out any](m method[In, Out], create func(driver.Device, In) (Ou
 }
 
 func onWait[In, Event any](m method[In, *Event], wait func(*served, In) (Event, error)) handler {
-	h := on(m, func(c *served, in In) (*Event, error) {
+	return prompt(on(m, func(c *served, in In) (*Event, error) {
 		event, err := wait(c, in)
 		if errors.Is(err, context.Canceled) {
 			return nil, nil
 		}
 		return &event, err
-	})
-	h.waits = true
-	return h
+	}))
 }
 
 func contextFree(h handler) handler {
@@ -67,8 +65,15 @@ func contextFree(h handler) handler {
 	return h
 }
 
+// prompt lets a call pass those that are in progress.
+func prompt(h handler) handler {
+	h.prompt = true
+	return h
+}
+
 // handlers is all that a client can ask for. No method takes a firmware command.
 var handlers = byName(
+	prompt(contextFree(on(ping, func(*served, none) (none, error) { return none{}, nil }))),
 	contextFree(on(readSysfs, func(c *served, in sysfsRequest) (sysfsReply, error) {
 		return serveSysfs(c.session.daemon.host.Sysfs(), in)
 	})),
@@ -179,7 +184,7 @@ func lendKey[In any](c *served, price cost, create func(In) (driver.KeyReply, er
 }
 
 func (c *served) registerMR(in driver.MRRequest) (driver.KeyReply, error) {
-	return lendKey(c, cost{registered: in.Span.Length}, c.device.RegisterMR, in)
+	return lendKey(c, cost{registered: pinnedBy(in)}, c.device.RegisterMR, in)
 }
 
 // The entries of a key take the adapter's share of host memory.

@@ -2,7 +2,11 @@
 
 package proxy
 
-import "github.com/mlx5ctl/mlx5ctl/internal/driver"
+import (
+	"os"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/driver"
+)
 
 const (
 	maxContexts = 64
@@ -26,6 +30,24 @@ func (c *cost) add(other cost, sign int) {
 	c.mappings += sign * other.mappings
 	c.allocated += sign * other.allocated
 	c.registered += sign * other.registered
+}
+
+// pinnedBy returns the bytes that a vetted request has the kernel pin. It pins whole
+// pages, and counts a page against the daemon's limit once for each object on it.
+func pinnedBy(request any) int {
+	var span driver.Span
+	switch r := request.(type) {
+	case driver.MRRequest:
+		span = r.Span
+	case driver.CQRequest:
+		span = r.Ring
+	case driver.SRQRequest:
+		span = r.Ring
+	case driver.QPRequest:
+		span = r.Ring
+	}
+	page := os.Getpagesize()
+	return (span.Offset&(page-1) + span.Length + page - 1) &^ (page - 1)
 }
 
 // A quota counts what one client holds.

@@ -30,7 +30,7 @@ type session struct {
 	name   string
 	wire   wire
 
-	// working is held by every call but the waits, and guards quota, lastContext
+	// working is held by every call but the prompt ones, and guards quota, lastContext
 	// and what the contexts have lent.
 	working     sync.Mutex
 	quota       quota
@@ -140,7 +140,7 @@ func (s *session) perform(ctx context.Context, r request) error {
 		return s.answer(r.ID, nil, noFile, driver.Errorf(driver.CodeNotSupported, "the proxy daemon has no method %.40q", r.Method).
 			WithHint("run the same release of mlx5ctl on both sides"))
 	}
-	if !h.waits {
+	if !h.prompt {
 		// Held over the answer too, so that a client has one large reply in memory at most.
 		s.working.Lock()
 		defer s.working.Unlock()

@@ -16,7 +16,7 @@ import (
 )
 
 // remoteSysfs is the daemon's tree, as a client sees it.
-type remoteSysfs struct{ client *client }
+type remoteSysfs struct{ client *Client }
 
 func (r remoteSysfs) ask(op sysfsOp, name string) (sysfsReply, error) {
 	found, err := call(r.client, 0, readSysfs, sysfsRequest{op, name})

@@ -36,7 +36,7 @@ func vet(request any) error {
 		sound = r.Kind <= driver.HugePages && r.Size > 0 && r.Size <= maxBytes
 	case driver.MRRequest:
 		page := uint64(os.Getpagesize())
-		sound = r.Span.Length > 0 && r.Access&^knownAccess == 0 && r.Address%page == uint64(r.Span.Offset)%page
+		sound = r.Span.Length > 0 && r.Span.Length <= maxBytes && r.Access&^knownAccess == 0 && r.Address%page == uint64(r.Span.Offset)%page
 	case driver.IndirectKeyRequest:
 		sound = r.MaxEntries > 0 && r.MaxEntries <= maxKeyEntries
 	case driver.KSMKeyRequest:
@@ -82,7 +82,7 @@ func soundQP(r driver.QPRequest) bool {
 // holds reports whether a queue's spans are aligned and large enough. The back
 // end checks that they lie within the client's memory.
 func holds(ring, record driver.Span, size int) bool {
-	return ring.Length >= size && ring.Offset%os.Getpagesize() == 0 &&
+	return ring.Length >= size && ring.Length <= maxBytes && ring.Offset%os.Getpagesize() == 0 &&
 		record.Length >= dataplane.RecordSize && record.Offset%dataplane.RecordSize == 0
 }
 

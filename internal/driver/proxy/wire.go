@@ -36,7 +36,7 @@ const (
 	lengthSize     = 4
 	maxRequestSize = 1 << 20
 	maxReplySize   = 2 * sysfs.MaxFileBytes // room for base64
-	// patience bounds a call, and a write or the rest of a message that has begun.
+	// patience bounds connecting, a write, and the rest of a message that has begun.
 	patience = 30 * time.Second
 	noFile   = -1
 )
@@ -70,6 +70,7 @@ const (
 
 const (
 	greet             method[hello, hello]                               = "hello"
+	ping              method[none, none]                                 = "ping"
 	readSysfs         method[sysfsRequest, sysfsReply]                   = "sysfs"
 	openContext       method[driver.OpenRequest, opened]                 = "open"
 	closeContext      method[none, none]                                 = "close"

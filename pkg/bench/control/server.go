@@ -52,8 +52,8 @@ type serving struct {
 	clients atomic.Int64
 }
 
-// Serve serves clients until ctx ends, and then returns its cause. It closes
-// listener, and has freed everything by the time that it returns.
+// Serve serves clients until ctx ends or the host's proxy is lost, and then returns
+// the cause. It closes listener, and has freed everything by the time that it returns.
 func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 	if s.NoAuth == (s.Token != "") {
 		return errors.Join(failure.Inputf("a server needs either a token or NoAuth"), listener.Close())
@@ -65,6 +65,8 @@ func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 	if s.Once {
 		state.Limits.Clients = 1
 	}
+	ctx, release := s.Host.Watch(ctx)
+	defer release()
 	accepting, stop := context.WithCancel(ctx)
 	defer stop()
 	var onceErr error
