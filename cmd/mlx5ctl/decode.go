@@ -41,7 +41,14 @@ input. It exits with 1 if it finds nothing.`,
   dmesg -w | mlx5ctl decode-cqe
   mlx5ctl decode-cqe 00000000 00008813 08000127 000a5bd2
   mlx5ctl decode-cqe --status 12 --vendor 129`,
-		RunE: func(cmd *cobra.Command, args []string) error { return runDecode(cmd.Context(), a, &flags, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			for _, name := range []string{"syndrome", "status", "vendor"} {
+				if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+					return failure.Inputf("--%s is empty", name).WithHint("give it a code, such as 0x15 or 21")
+				}
+			}
+			return runDecode(cmd.Context(), a, &flags, args)
+		},
 	}
 	cmd.Flags().StringVar(&flags.codes.syndrome, "syndrome", "", "explain the mlx5 syndrome `CODE`, such as 0x13")
 	cmd.Flags().StringVar(&flags.codes.status, "status", "", "explain the verbs status `CODE` or name, such as 12")

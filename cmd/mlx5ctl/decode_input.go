@@ -19,8 +19,9 @@ import (
 type decodeInput struct{ name, text string }
 
 var (
-	hexArgument = regexp.MustCompile(`^(?i)(?:0x|[\da-f:,\s])+$`)
-	notHexDigit = regexp.MustCompile(`(?i)0x|[\da-f]+:|[^\da-f]`)
+	hexArgument   = regexp.MustCompile(`^(?i)(?:0x|[\da-f:,\s])+$`)
+	fileExtension = regexp.MustCompile(`\.[A-Za-z]{2,4}$`)
+	notHexDigit   = regexp.MustCompile(`(?i)0x|[\da-f]+:|[^\da-f]`)
 )
 
 // decodeInputs takes an argument for text only if no file has its name. Hex that
@@ -32,7 +33,7 @@ func decodeInputs(args []string) []decodeInput {
 	var inputs []decodeInput
 	for _, arg := range args {
 		_, statErr := os.Stat(arg)
-		isText := hexArgument.MatchString(arg) || strings.Contains(arg, "\n") || strings.Count(arg, " ") > 3
+		isText := hexArgument.MatchString(arg) || strings.Contains(arg, "\n") || strings.Count(arg, " ") > 3 && !fileExtension.MatchString(arg)
 		switch last := len(inputs) - 1; {
 		case statErr == nil || !isText:
 			inputs = append(inputs, decodeInput{name: arg})

@@ -22,10 +22,14 @@ func Code(syndrome, status, vendor Number) (Record, error) {
 	}
 	r := Record{Kind: KindCQE, MLX5: syndrome.Known, Syndrome: syndrome, WCStatus: status, VendorSyndrome: vendor}
 	r.completeStatus()
-	if syndrome.Known && !syndromeOf(r.WCStatus.Value).Known {
-		if _, ok := (&Record{VendorSyndrome: syndrome}).vendorCode(); ok {
-			r.notef("%#x is no known syndrome, but is a known vendor syndrome, which perftest prints as 'syndrom'.", syndrome.Value)
-		}
+	_, isVendors := (&Record{VendorSyndrome: syndrome}).vendorCode()
+	switch unnamed := syndrome.Known && !syndromeOf(r.WCStatus.Value).Known; {
+	case unnamed && isVendors:
+		r.notef("%#x is no known syndrome, but is a known vendor syndrome, which perftest prints as 'syndrom'.", syndrome.Value)
+	case unnamed:
+		r.notef("%#x is no known syndrome. The drivers report any such as a general error.", syndrome.Value)
+	case status.Value >= uint32(len(statuses)):
+		r.notef("Verbs has no status %d: the last is %d. The number may be a vendor syndrome or an errno.", status.Value, len(statuses)-1)
 	}
 	return r, nil
 }

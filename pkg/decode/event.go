@@ -116,6 +116,8 @@ func (r *Record) explainEvent() Explanation {
 	return e
 }
 
+const healthUnreadable prm.HealthSyndrome = 0xff
+
 func explainHealth(syndrome prm.HealthSyndrome) Explanation {
 	e := Explanation{Verdict: "The adapter's firmware reports a fault of its own. Errors that follow are its effects.", Side: SideLocal}
 	switch syndrome {
@@ -123,6 +125,9 @@ func explainHealth(syndrome prm.HealthSyndrome) Explanation {
 		e.Causes = []Cause{causeHeat}
 	case prm.HealthContextFetch, prm.HealthContextPoisoned:
 		e.Causes = []Cause{causePCIe, causeDriverBug}
+	case healthUnreadable:
+		e.Verdict = "The adapter's health report reads as all ones, which is what PCIe gives for a device that does not answer."
+		e.Causes = []Cause{{"The adapter was reset or removed, or its PCIe link failed.", causePCIe.Check, causePCIe.Command}}
 	default:
 		e.Causes = []Cause{{"Only the vendor can read the rest of the report.", "Save it before the adapter is reset.", "devlink health show"}, causeDriverBug}
 	}

@@ -46,6 +46,11 @@ const (
 	ucxSyndromes = "(synd {syndrome:x} vend {vendor:x}< hw_synd {hw_type:d}/{hw:d}|>)"
 	ucxSegments  = "<{segment:tag}<{segment:tag}<{segment:tag}<{segment:tag}<{segment:tag}<{segment:tag}|>|>|>|>|>|>"
 	statusInBoth = "{status:term} ({status:d}"
+	// statusInFull lets the words be cut off, as by a narrow terminal.
+	statusInFull = "({status:d}):< {status:term}|>"
+	// vendorInHex needs its prefix, since nothing else tells an unknown program's base.
+	vendorInHex = "<<|" + otherPair + "<|" + otherPair + "<|" + otherPair + ">>><,|> vendor<_|>err<or|><=|:|> 0x{vendor:x}|>"
+	otherPair   = "<,|>{}={}"
 )
 
 var ucxPhrases = []string{"ib_mlx5_log.c", " hw_synd ", "(synd 0x1", "(synd 0x2", "(synd 0x4", "(synd 0x5", "(synd 0x6"}
@@ -74,6 +79,8 @@ var formats = []format{
 	{source: "mlx5_core", pattern: "syndrome={syndrome:x}", layer: layerThird, dependent: true},
 	{source: "mlx5e", pattern: "ERR CQE on <SQ: {qpn:x}|ICOSQ: {qpn:x}|RQ: {:x}>", facts: mlx5Ethernet, layer: layerSecond,
 		unresolved: "mlx5e tells of an error completion, but the 'Error cqe on cqn' line that has its syndrome is missing"},
+	{source: "mlx5e", pattern: "Bad OP in <ICOSQ|XDPSQ> CQE: {cqe_opcode:x}", facts: mlx5Ethernet, layer: layerThird,
+		unresolved: "mlx5e tells of an error completion, whose syndrome is in an 'Error cqe on cqn' line after the stack trace"},
 	{source: "mlx5_ib", pattern: "Requestor error cqe on cqn {cqn:x}:", facts: mlx5Sent, layer: layerSecond, unresolved: lacksSyndromeLine},
 	{source: "mlx5_ib", pattern: "Responder error cqe on cqn {cqn:x}:", facts: mlx5Received, layer: layerSecond, unresolved: lacksSyndromeLine},
 	{source: "mlx5_ib", pattern: "syndrome 0x{syndrome:x}, vendor syndrome 0x{vendor:x}", facts: onMLX5, layer: layerDriver},
@@ -100,16 +107,17 @@ var formats = []format{
 	{source: sourceUCX, pattern: "receive completion with error: {status:term}", facts: Record{CQEOpcode: mlx5Received.CQEOpcode}},
 	{source: sourceUCX, pattern: "completion[{:d}] with error on {device}/{:x}: {status:term}, vendor_err {vendor:x} wr_id {wr_id:x}", finish: finishUCXPoll},
 	{source: sourceUCX, pattern: "[rqpn {remote_qp:x} {route:word}*]", layer: layerThird, dependent: true},
-	{source: sourceNCCL, pattern: "Got completion< from peer <{peer:word}|>|> with <error {status:d},|status=<{}({status:d})|{status:d}>>" +
+	{source: sourceNCCL, pattern: "Got completion< from peer <{peer:word}|*>|> with <error {status:d},|status=<{}({status:d})|{status:d}>>" +
 		"<*vendor<_|>err<=|>{vendor:d}<({request})|>|><*qp_num={qpn:d}|><*req_type={request}|><*hca {device}|>",
 		phrases: []string{"Got completion", "WARN NET/IB", " vendor err "}, finish: finishNCCL},
 	{source: "perftest", pattern: "Failed status<-{status:term} ({status:d})| {status:d}>: wr_id {:d}< syndrom {vendor:x}|><<,|> qp_num {qpn:d}|>"},
 	{source: "libibverbs examples", pattern: "Failed status " + statusInBoth + ") for wr_id"},
 	{source: sourceOMPI, pattern: "error polling <LP|HP|> CQ with status * status number {status:d} for wr_id {wr_id:x} opcode {:d}< vendor error {vendor:d}< qp_idx|>|>"},
 	{source: "libfabric", pattern: "prov_err: " + statusInBoth + ")"},
-	{source: "SPDK", pattern: "CQ error on CQ {:x}, Request {:word} ({status:d}): {status:term}"},
-	{source: "SPDK", pattern: "Error on CQ {:x}, *status: ({status:d}): {status:term}"},
-	{source: "SPDK", pattern: "WC error, qid {qid:d}, *status: ({status:d}): {status:term}"},
+	{source: "SPDK", pattern: "CQ error on CQ {:x}, Request {:word} " + statusInFull},
+	{source: "SPDK", pattern: "CQ error on Queue Pair {:x}, *Response Index {:word} " + statusInFull},
+	{source: "SPDK", pattern: "Error on CQ {:x}, *status: " + statusInFull},
+	{source: "SPDK", pattern: "WC error, qid {qid:d}, *status: " + statusInFull},
 	{source: "Ceph", pattern: "work request returned error for buffer(*) status({status:d}<:|)>"},
 	{source: "VMA", pattern: "wce: wr_id={wr_id:x}, status={status:x}, vendor_err={vendor:x}, qp_num={qpn:x}", phrases: []string{"wce: wr_id=", "vendor_err="}},
 	{source: "Mooncake", pattern: "Process failed for slice (<*local_nic: {device}<, peer_nic: {peer:word}|>|>*): {status:term}"},
@@ -122,11 +130,16 @@ var formats = []format{
 	{source: "NFS", pattern: "svcrdma: *" + statusInBoth + "/{vendor:x})"},
 	{source: "NVMe", pattern: "failed with status " + statusInBoth + ")"},
 	{source: "SRP", pattern: "status " + statusInBoth + ") for <CQE|iu>"},
+	{source: "SRP", pattern: "receiving failed for {} {} with status {status:d}"},
+	// Any other program's line, if the status's words and its number bear each other out.
+	{pattern: "status<=|:|><'|><" + statusInBoth + ")<'|>|{status:d} ({status:term})|({status:d}): {status:term}>" + vendorInHex},
 
 	// Firmware commands.
-	{source: "mlx5_core", pattern: "(0x{opcode:x}) op_mod({op_mod:x}) failed, status *(0x{command_status:x}), syndrome ({firmware_syndrome:x})", facts: mlx5Command},
+	{source: "mlx5_core", pattern: "(0x{opcode:x})<,|> op_mod({op_mod:x}) failed, status *(0x{command_status:x}), syndrome ({firmware_syndrome:x})", facts: mlx5Command},
 	{source: "mlx5_core", pattern: "command failed, status *(0x{command_status:x}), syndrome {firmware_syndrome:x}", facts: mlx5Command},
 	{source: sourceUCX, pattern: "mlx5dv_devx_{call}<({object}<)|,*)>|(*)|> failed< on {device}|>,* syndrome {firmware_syndrome:x}<:|>", facts: mlx5Command, finish: finishDevX},
+	{pattern: "timeout. Will cause a leak of a command resource",
+		unresolved: "the firmware did not answer a command in time, so there is no status or syndrome; look for a health report, and run 'mlx5ctl doctor'"},
 
 	// Events.
 	{source: "mlx5_ib", pattern: "QP {qpn:d} error: <unrecognized status|{syndrome_as_status:term}> (0x{vendor:x} 0x{hw_type:x} 0x{hw:x})",

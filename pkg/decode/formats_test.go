@@ -67,6 +67,7 @@ func factsOf(tb testing.TB, log string) string {
 // samples has a message in each format. Where is the first record's host and device.
 var samples = []struct{ name, log, facts, where string }{
 	{"libmlx5", "mlx5: n1.example.org: got completion with error:\n" + accessWords, accessFacts, "n1.example.org"},
+	{"libmlx5 without its host", "mlx5: host name removed: got completion with error:\n" + accessWords, accessFacts, ""},
 	{"libmlx5 debug", "mlx5_get_next_cqe:563: dump cqe for cqn 0x4a:\n" + zeroWords + zeroWords +
 		"00000000 00000000 00000000 00000040\n00000000 00000001 0a0001a2 00030000\n",
 		"cqe wc=0 qp=1a2 op=a ctr=3 cqeop=0 cq=4a bytes=64", ""},
@@ -91,6 +92,9 @@ var samples = []struct{ name, log, facts, where string }{
 	{"mlx5e receive", "mlx5_core 0000:01:00.0 eth2: ERR CQE on RQ: 0x90\n" +
 		"mlx5_core 0000:01:00.0 eth2: Error cqe on cqn 0x41, ci 0x0, qn 0x90, opcode 0xe, syndrome 0x4, vendor syndrome 0x32\n",
 		"cqe syn=4 vend=32 wc=4 cqeop=e cq=41", "eth2"},
+	{"mlx5e internal queue", "netdevice: eth2: Bad OP in ICOSQ CQE: 0xd\n" +
+		"mlx5_core 0000:01:00.0 eth2: Error cqe on cqn 0x41, ci 0x0, qn 0x2b, opcode 0xd, syndrome 0x2, vendor syndrome 0x68\n",
+		"cqe syn=2 vend=68 wc=2 qp=2b cqeop=d cq=41", "eth2"},
 	{"ASO", "mlx5_core 0000:01:00.0: mlx5_aso_poll_cq:408:(pid 5): Bad OP in ASOSQ CQE: 0xd\n" +
 		"mlx5_core 0000:01:00.0: mlx5_aso_poll_cq:412:(pid 5): vendor_err_synd=78\n" +
 		"mlx5_core 0000:01:00.0: mlx5_aso_poll_cq:414:(pid 5): syndrome=6\n" + bindBytes, bindFacts, "0000:01:00.0"},
@@ -133,6 +137,7 @@ var samples = []struct{ name, log, facts, where string }{
 		"localGid ::ffff:192.0.2.6 remoteGids::ffff:192.0.2.7 hca mlx5_3\n", "cqe syn=5 vend=f9 wc=5", "n1 mlx5_3"},
 	{"NCCL new", "n1:10:11 [0] net_ib.cc:1 NCCL WARN NET/IB: Got completion from peer 192.0.2.7<5000> with status=IBV_WC_RETRY_EXC_ERR(12) " +
 		"opcode=IBV_WC_SEND(0) reqSize=0 vendor_err=129 qp_num=300 req_type=Send hca mlx5_3\n", "cqe syn=15 vend=81 wc=12 qp=12c", "n1 mlx5_3"},
+	{"NCCL without its peer", "NCCL WARN NET/IB : Got completion from peer [address removed] with error 12, opcode 0, len 0, vendor err 129\n", "cqe syn=15 vend=81 wc=12", ""},
 	{"perftest", " Completion with error at client\n Failed status 12: wr_id 0 syndrom 0x81\nscnt=128, ccnt=0\n", "cqe syn=15 vend=81 wc=12", ""},
 	{"perftest oldest", " Failed status 10: wr_id 3\n", "cqe syn=13 wc=10", ""},
 	{"perftest with QP", " Failed status 4: wr_id 0 syndrom 0x51 qp_num 300\n", "cqe syn=4 vend=51 wc=4 qp=12c", ""},
@@ -144,6 +149,9 @@ var samples = []struct{ name, log, facts, where string }{
 	{"SPDK", "rdma.c:1:poll: *WARNING*: CQ error on CQ 0x7f00, Request 0x139670660100000 (4): local protection error\n", "cqe syn=4 wc=4", ""},
 	{"SPDK later", "rdma.c:1:log: *ERROR*: Error on CQ 0x1fe0, (qp state 3 ibv_state 6) request 0x1396, type SEND, status: (12): transport retry counter exceeded\n", "cqe syn=15 wc=12", ""},
 	{"SPDK host", "nvme_rdma.c:1:log: *ERROR*: WC error, qid 2, qp state 4, request 0x1396 type 1, status: (11): remote operation error\n", "cqe syn=14 wc=11", ""},
+	{"SPDK old host", "nvme_rdma.c:1:poll: *ERROR*: CQ error on Queue Pair 0x7f00, Opcode 128, Response Index 139600 (4): local protection error\n" +
+		"nvme_rdma.c:1:poll: *ERROR*: CQ error on Queue Pair 0x7f00, Response Index 139600 (5): Work Request Flushed Error\n", "cqe syn=4 wc=4; cqe syn=5 wc=5", ""},
+	{"SPDK cut short", "rdma.c:1:log: *ERROR*: Error on CQ 0x1fe0, request 0x1396, type DATA, status: (12): transport retry cou\n", "cqe syn=15 wc=12", ""},
 	{"Ceph", "RDMAStack polling work request returned error for buffer(0x7f00) status(12:RETRY_EXC_ERR\n" +
 		"RDMAStack handle_tx_event send work request returned error for buffer(1400) status(10): REM_ACCESS_ERR\n", "cqe syn=15 wc=12; cqe syn=13 wc=10", ""},
 	{"VMA", "VMA WARNING: cqm[0x55]:1:helper() wce: wr_id=0x7f00, status=0x10, vendor_err=0, qp_num=0x2b\n", "cqe syn=22 vend=0 wc=16 qp=2b", ""},
@@ -158,10 +166,16 @@ var samples = []struct{ name, log, facts, where string }{
 	{"NFS", "rpcrdma: fastreg: memory management operation error (6/0x78)\nsvcrdma: Send: remote access error (10/0x88)\n", "cqe syn=6 vend=78 wc=6; cqe syn=13 vend=88 wc=10", ""},
 	{"NVMe", "nvme nvme0: RECV for CQE 0x000000001a2b3c4d failed with status WR flushed (5)\n", "cqe syn=5 wc=5", ""},
 	{"SRP", "scsi host3: ib_srp: failed SEND status transport retry counter exceeded (12) for CQE ffff880000001000\n", "cqe syn=15 wc=12", ""},
+	{"SRP target", "ib_srpt receiving failed for idx 3 with status 4\n", "cqe syn=4 wc=4", ""},
+	{"other programs", "ksmbd: smb_direct: Recv error. status='local length error (1)' opcode=128\n" +
+		"poll: wr_id=7 status=12(transport retry counter exceeded) opcode=4 byte_len=0 vendor_err=0x81\n" +
+		"poll: status: (10): remote access error, vendor_err 136\n", "cqe syn=1 wc=1; cqe syn=15 vend=81 wc=12; cqe syn=13 wc=10", ""},
 
 	{"command", "mlx5_core 0000:01:00.1: mlx5_cmd_out_err:808:(pid 7): CREATE_MKEY(0×200) op_mod(0x1) failed, status limits exceeded(0x8), syndrome (0x59c8a4), err(-12)\n",
 		"command syn=59c8a4 opcode=200 mod=1 status=8", "0000:01:00.1"},
 	{"command old", "mlx5_core 0000:01:00.0: command failed, status bad resource state(0x9), syndrome 0x1a2b3c\n", "command syn=1a2b3c status=9", "0000:01:00.0"},
+	{"command under VFIO", "mlx5_vfio_op_code(0x500), op_mod(0x0) failed, status bad parameter(0x3), syndrome (0x1a2b3c)\n",
+		"command syn=1a2b3c opcode=500 mod=0 status=3", ""},
 	{"UCX DevX", "UCX ERROR mlx5dv_devx_obj_create(QP) failed on mlx5_0, syndrome 0x13: Remote I/O error\n" +
 		"UCX ERROR mlx5dv_devx_obj_modify(503) failed, syndrome 45f1a2: Invalid argument\n", "command syn=13 opcode=500; command syn=45f1a2 opcode=503", "mlx5_0"},
 
@@ -201,6 +215,8 @@ var skipped = []struct{ name, log, reason string }{
 	{"no rows", "mlx5_0:dump_cqe:275:(pid 0): dump error cqe\n", "none of its rows"},
 	{"no error in the rows", "mlx5: n1: got completion with error:\n" + strings.Repeat(zeroWords, 4), "does not mark an error"},
 	{"reporter alone", "mlx5_core 0000:01:00.0 eth2: ERR CQE on ICOSQ: 0x2b\n", "is missing"},
+	{"warning alone", "netdevice: eth2: Bad OP in XDPSQ CQE: 0xd\n", "after the stack trace"},
+	{"command timeout", "mlx5_core 0000:01:00.0: wait_func:1:(pid 7): ACCESS_REG(0x805) timeout. Will cause a leak of a command resource\n", "did not answer"},
 	{"zeros", strings.Repeat(zeroWords, 4), "not laid out like a CQE"},
 	{"two hashes", strings.Repeat("9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00ad2\n", 2), "not laid out like a CQE"},
 	{"half a CQE", zeroWords + "00000000 00000001 0a0001a2 00030000\n", "64 or 128"},
@@ -244,6 +260,8 @@ func TestLookAlikesGiveNothing(t *testing.T) {
 		"fi_cq_readerr: err: 265, prov_err: Resource temporarily unavailable (11)",
 		"wce: wr_id=0x7f00, status=0, vendor_err=0, qp_num=0x2b",
 		"job failed with status 12 (SIGUSR2)",
+		"backup failed with status fatal error (2)",
+		"exit status 1 (general error)",
 		"EDAC MC0: CE page 0x1, syndrome=0x13, row 0",
 		"Error cqe on cqn 0x41, ci 0x3, qn 0x2b, opcode 0xd, syndrome 0x1234, vendor syndrome 0x1",
 		"we saw a remote access error yesterday",

@@ -47,6 +47,8 @@ const (
 	// After shortSilence whole records are sent; after longSilence, dumps that lack rows too.
 	shortSilence = 300 * time.Millisecond
 	longSilence  = 2 * time.Second
+	// Fewer bytes than trickle in a longSilence are too few to push a record out, and count as a silence.
+	trickle = 16 << 10
 )
 
 // Records returns the records in a log, in the order of their first lines. A
@@ -88,7 +90,7 @@ func (p *parser) run(ctx context.Context, r io.Reader) error {
 	defer splitter.End()
 
 	var silence <-chan time.Time
-	paused, shown := false, time.Now()
+	paused, shown, unshown := false, time.Now(), 0
 	for {
 		select {
 		case <-ctx.Done():
@@ -104,9 +106,12 @@ func (p *parser) run(ctx context.Context, r io.Reader) error {
 			if p.options.Waiting == nil {
 				continue
 			}
-			if time.Since(shown) > longSilence {
+			if unshown += len(c.data); time.Since(shown) > longSilence {
+				if unshown < trickle {
+					p.pause()
+				}
 				p.options.Waiting()
-				shown = time.Now()
+				shown, unshown = time.Now(), 0
 			}
 			paused, silence = false, time.After(shortSilence)
 		case <-silence:
@@ -117,7 +122,7 @@ func (p *parser) run(ctx context.Context, r io.Reader) error {
 				paused, silence = true, time.After(longSilence)
 			}
 			p.options.Waiting()
-			shown = time.Now()
+			shown, unshown = time.Now(), 0
 		}
 	}
 }

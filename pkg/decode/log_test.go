@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -71,6 +72,27 @@ func TestRecordComesWhileThePipeIsOpen(t *testing.T) {
 	if _, err, _ := next(); !errors.Is(err, context.Canceled) {
 		t.Errorf("after cancelling: %v", err)
 	}
+}
+
+func TestRecordComesFromAPipeThatIsNeverSilent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, w := io.Pipe()
+		start := time.Now()
+		go func() {
+			defer w.Close()
+			for line := retryLine; time.Since(start) < time.Minute; line = "tick\n" {
+				fmt.Fprint(w, line)
+				time.Sleep(shortSilence / 2)
+			}
+		}()
+		var waits []time.Duration
+		for range Records(t.Context(), r, Options{Waiting: func() {}}) {
+			waits = append(waits, time.Since(start))
+		}
+		if len(waits) != 1 || waits[0] > longSilence+shortSilence {
+			t.Errorf("records came after %v", waits)
+		}
+	})
 }
 
 func TestFailuresComeAfterTheRecords(t *testing.T) {

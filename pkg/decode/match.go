@@ -184,6 +184,8 @@ func (f *format) apply(captures []logtext.Capture, before []byte) *match {
 			target.set(m, c)
 		case c.Value > target.Max:
 			return nil
+		case target.number(m).Known && !target.number(m).Is(uint32(c.Value)):
+			return nil // such as "fatal error (2)", whose number is not that status
 		default:
 			*target.number(m) = Known(uint32(c.Value))
 		}
@@ -245,6 +247,7 @@ var (
 	ucxQPType    = regexp.MustCompile(`(?i)(RC|UD|DCI|SRQ) ?$`)
 	ucxPollKind  = regexp.MustCompile(`(?i)(send|receive) ?$`)
 	namesItself  = regexp.MustCompile(`\w: ?$`)
+	namesMLX5    = regexp.MustCompile(`(?i)mlx5: ?[^:]{1,64}: ?$`)
 	deviceOfPort = regexp.MustCompile(`([\w.-]+)/\d+: ?$`)
 	healthOrigin = regexp.MustCompile(`(?i)mlx5|health|\(pid \d+\): ?$`)
 )
@@ -302,8 +305,11 @@ func finishEthernet(m *match) bool {
 	return true
 }
 
-// finishForeign leaves a header whose start was cut off to be judged by its rows.
-func finishForeign(m *match) bool { return m.precededBy(namesItself) != nil }
+// finishForeign leaves a header whose start was cut off, or whose host's name was
+// blotted out, to be judged by its rows.
+func finishForeign(m *match) bool {
+	return m.precededBy(namesItself) != nil && m.precededBy(namesMLX5) == nil
+}
 
 func finishHealth(m *match) bool { return m.precededBy(healthOrigin) != nil }
 

@@ -73,7 +73,7 @@ func (r *Record) explainVendor() (string, []Cause) {
 	case !found && r.MLX5:
 		return subject + " has no published meaning.", nil
 	case !found:
-		return subject + " is in the terms of the adapter's vendor, whom this line does not name.", nil
+		return subject + " is in the terms of the adapter's vendor, whom the input does not name.", nil
 	case !r.MLX5:
 		subject = fmt.Sprintf("Any vendor's adapter could have given this. If it is an mlx5, vendor syndrome %#x", c.vendor)
 	}
