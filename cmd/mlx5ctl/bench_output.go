@@ -87,7 +87,7 @@ func (o *benchOutput) checkFiles() error {
 		o.files = append(o.files, outputFile{o.intervalLog, benchview.IntervalLog})
 	}
 	for i, file := range o.files {
-		if file.path == "" {
+		if file.path == "" || file.path == "-" {
 			return failure.Inputf("--hlog needs a file name").WithHint("for example --hlog run.hlog")
 		}
 		if o.baseline != nil && sameFile(file.path, o.baselinePath) {

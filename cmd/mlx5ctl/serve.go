@@ -69,6 +69,7 @@ one that is made and printed here.`,
 		set.BoolVar(&f.server.NoAuth, "no-auth", false, "admit anyone who can reach the port")
 		set.BoolVar(&f.server.Once, "once", false, "exit after one client, with status 4 if its run failed")
 		set.StringVarP(&f.server.Device, "device", "d", "", "use adapter `NAME` unless the client names a --peer-device")
+		set.BoolVar(&f.server.Relay, "relay", false, "ring this end's doorbells from a thread near the adapter")
 		addFormats(cmd, serveSchema)
 	})
 	limits := &f.server.Limits
@@ -83,6 +84,7 @@ one that is made and printed here.`,
 	})
 	benchflags.Group(cmd.Flags(), "Adapters", func(*pflag.FlagSet) { f.host = addHostFlags(cmd) })
 	cmd.MarkFlagsMutuallyExclusive("no-auth", "token-file")
+	cmd.MarkFlagsMutuallyExclusive("relay", "proxy")
 	groupHelp(cmd)
 	return cmd
 }

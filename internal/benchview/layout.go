@@ -86,8 +86,10 @@ func layOutSweep(p page, group []result.Result) {
 		p.table(bandwidthGrid(group))
 	}
 	verified := !slices.ContainsFunc(group, func(r result.Result) bool { return !r.Verified })
+	peerPath := first.Environment.Peer.Path
 	if how := joined(", ", phrase("mmio %s", first.MMIO), phrase("%s objects", first.Objects),
 		when(first.Path != result.PathDirect, phrase("through the %s", first.Path)),
+		when(peerPath != first.Path && peerPath != result.PathDirect, phrase("the peer through its %s", peerPath)),
 		when(verified, "every message verified")); how != "" {
 		p.item(plain, "ran", how)
 	}

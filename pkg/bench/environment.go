@@ -28,7 +28,7 @@ func (s *Side) describe(c *crew) result.Endpoint {
 		Device: info.Name, Port: s.port.Number, Adapter: info.Model, Firmware: info.Firmware, PCIAddress: info.PCI.Address,
 		LinkLayer: string(s.port.LinkLayer), LinkGbitPerS: port.RateGbitPerS,
 		MTUBytes: s.port.ActiveMTU, PathMTUBytes: s.route.MTU, LID: int(s.port.LID), GID: s.gid,
-		Placement: s.placement(c),
+		Path: result.Path(s.device.Path()), Placement: s.placement(c),
 	}
 	if link, _ := info.PCI.Bottleneck(); link.GbitPerS() > 0 {
 		e.PCIeLink, e.PCIeGbitPerS = link.String(), link.GbitPerS()

@@ -55,17 +55,29 @@ func startPump(cpus []int) *pump {
 		defer close(p.stopped)
 		if len(cpus) > 0 {
 			runtime.LockOSThread() // for good: the thread ends with the goroutine
-			var set unix.CPUSet
-			for _, cpu := range cpus {
-				set.Set(cpu)
-			}
-			_ = unix.SchedSetaffinity(0, &set) // a cpuset may exclude the adapter's node
+			confine(cpus)
 		}
 		for p.sleep() {
 			p.watch()
 		}
 	}()
 	return p
+}
+
+// confine keeps the calling thread to those of cpus that it may use already, so that
+// taskset can choose among them. If that is none, it moves the thread to all of them.
+func confine(cpus []int) {
+	var current, near, both unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &current) // on failure it stays empty
+	for _, cpu := range cpus {
+		if near.Set(cpu); current.IsSet(cpu) {
+			both.Set(cpu)
+		}
+	}
+	if both.Count() > 0 {
+		near = both
+	}
+	_ = unix.SchedSetaffinity(0, &near) // a cpuset may exclude the adapter's node
 }
 
 func (p *pump) close() {

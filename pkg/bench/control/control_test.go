@@ -145,6 +145,20 @@ func TestAServerRunsWhatLoopbackCan(t *testing.T) {
 	}
 }
 
+func TestEachEndChoosesAndRecordsItsPath(t *testing.T) {
+	for _, atServer := range []bool{false, true} {
+		specs := expand(t, result.Spec{Op: result.OpRead, Mode: result.ModeLatency, Relay: !atServer})
+		results, err := newRig(t, dev.SimOptions{}, Server{Relay: atServer}).run(t.Context(), DialOptions{}, specs, bench.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		paths := map[bool]result.Path{true: result.PathRelay, false: result.PathDirect}
+		if r := results[0]; r.Path != paths[!atServer] || r.Environment.Peer.Path != paths[atServer] {
+			t.Errorf("with the relay at the server %v: paths %s and %s", atServer, r.Path, r.Environment.Peer.Path)
+		}
+	}
+}
+
 func TestWhatAServerCannotDoIsRefusedWithTheReason(t *testing.T) {
 	r := newRig(t, dev.SimOptions{}, Server{Limits: Limits{MemoryBytes: 32 << 20, QPs: 4, Threads: 2, Duration: time.Minute}})
 	for want, spec := range map[string]result.Spec{

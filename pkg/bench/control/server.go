@@ -26,6 +26,8 @@ type Server struct {
 	Host *dev.Host
 	// Device serves the tests that name no peer device; empty picks the first active adapter.
 	Device string
+	// Relay has a thread near the adapter ring this end's doorbells, as [result.Spec.Relay] does the client's.
+	Relay bool
 	// Token is what clients must prove. It may be empty only with NoAuth.
 	Token string
 	// NoAuth admits anyone who can reach the port.
@@ -183,7 +185,7 @@ func (s *serving) accept(text json.RawMessage) (result.Spec, error) {
 	}
 	device, err := dev.FindDevice(s.Host.Sysfs(), cmp.Or(spec.PeerDevice, s.Device))
 	// Whether doorbells are relayed is a matter for each host.
-	spec.PeerDevice, spec.Relay = device.Name, false
+	spec.PeerDevice, spec.Relay = device.Name, s.Relay
 	return spec, err
 }
 

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aclements/go-moremath/stats"
-
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
 )
 
@@ -185,7 +183,7 @@ func judge(old, now *Result, m metric, tolerance float64) Change {
 	if change.New <= 0 || math.IsInf(relative, 0) {
 		return change
 	}
-	change.Relative, change.PValue = &relative, chanceOfNoise(spreadOf(old, m), spreadOf(now, m))
+	change.Relative, change.PValue = &relative, chanceOfNoise(old, now, m, tolerance)
 	const roundingSlack = 1e-12
 	switch {
 	case math.Abs(relative) <= tolerance+roundingSlack:
@@ -198,43 +196,6 @@ func judge(old, now *Result, m metric, tolerance float64) Change {
 		change.Verdict = Improved
 	}
 	return change
-}
-
-// A spread is a figure as the result shows it, with the variance of its repeats.
-type spread struct{ center, variance, repeats float64 }
-
-func (s spread) Mean() float64     { return s.center }
-func (s spread) Variance() float64 { return s.variance }
-func (s spread) Weight() float64   { return s.repeats }
-
-func spreadOf(r *Result, m metric) spread {
-	var values []float64
-	for _, repeat := range r.Repeats {
-		if value := m.of(repeat); value > 0 {
-			values = append(values, value)
-		}
-	}
-	if len(values) < 2 {
-		return spread{center: m.of(r.Figures), repeats: 1}
-	}
-	return spread{m.of(r.Figures), stats.Variance(values), float64(len(values))}
-}
-
-// chanceOfNoise is a one-sided t-test: Welch's if both runs have repeats, and
-// else the pooled one, which lends the spread of one run to the other.
-func chanceOfNoise(old, now spread) *float64 {
-	test := stats.TwoSampleWelchTTest
-	if old.repeats < 2 || now.repeats < 2 {
-		test = stats.TwoSampleTTest
-	}
-	if variance := old.variance + now.variance; math.IsNaN(variance) || math.IsInf(variance*variance, 0) {
-		return nil
-	}
-	outcome, err := test(old, now, stats.LocationDiffers)
-	if err != nil || math.IsNaN(outcome.P) {
-		return nil // no spread is known, so the tolerance decides alone
-	}
-	return new(outcome.P / 2)
 }
 
 func (c *Comparison) noteDifferences(old, now *Result) {
@@ -253,7 +214,7 @@ type fact struct{ key, value string }
 // facts lists, in a fixed order, what may explain a change in the figures.
 func (r *Result) facts() []fact {
 	return slices.Concat(r.Environment.Local.facts(Local), r.Environment.Peer.facts(Peer),
-		[]fact{{"path", string(r.Path)}, {"objects", string(r.Objects)}, {"mmio", string(r.MMIO)}})
+		[]fact{{"path", string(r.Path)}, {"peer.path", string(r.Environment.Peer.Path)}, {"objects", string(r.Objects)}, {"mmio", string(r.MMIO)}})
 }
 
 func (e Endpoint) facts(end End) []fact {

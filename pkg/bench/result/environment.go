@@ -42,6 +42,8 @@ type Endpoint struct {
 	// GID is nil where the path needs no global route.
 	GID *GID `json:"gid,omitempty"`
 
+	// Path is this end's own, and [Result.Path] that of the local end.
+	Path      Path      `json:"path,omitzero"`
 	Placement Placement `json:"placement,omitzero"`
 }
 

@@ -11,6 +11,7 @@ import (
 // its flag. Two results may be compared if their keys are equal. The key leaves
 // out where a benchmark ran (devices, port, GID, CPUs) and for how long.
 func (s Spec) MatchKey() string {
+	s = s.withDefaults(false) // a stored spec lacks the settings that are newer than it
 	// Some defaults follow from other settings, which the key then shows itself.
 	plain := Spec{Op: s.Op, Mode: s.Mode, SizeBytes: s.SizeBytes}.withDefaults(false)
 	implied := s
