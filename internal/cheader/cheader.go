@@ -9,7 +9,8 @@
 //		ID uint16       // C: attr_id
 //
 // Prose may follow a semicolon. A constant that no header names cites its source
-// instead, as in "// UCX: ib_mlx5_ifc.h dctc.cs_res", and is not compiled.
+// instead, as in "// UCX: ib_mlx5_ifc.h dctc.cs_res", and is not compiled; one of
+// the package's own tests must use it.
 package cheader
 
 import (

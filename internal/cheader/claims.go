@@ -31,6 +31,7 @@ type reader struct {
 	files    *token.FileSet
 	info     *types.Info
 	comments map[token.Position]string // by file and line
+	tested   map[string]bool           // the names that the package's tests use
 	claims   []claim
 	findings []string
 }
@@ -47,6 +48,9 @@ func readClaims(dir string, options Options) (claims []claim, findings []string,
 		files:    token.NewFileSet(),
 		info:     &types.Info{Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{}},
 		comments: map[token.Position]string{},
+	}
+	if r.tested, err = namesIn(dir, slices.Concat(pkg.TestGoFiles, pkg.XTestGoFiles)); err != nil {
+		return nil, nil, err
 	}
 	var files []*ast.File
 	for _, name := range pkg.GoFiles {
@@ -73,6 +77,23 @@ func readClaims(dir string, options Options) (claims []claim, findings []string,
 		}
 	}
 	return r.claims, r.findings, nil
+}
+
+// namesIn returns the identifiers in some files of dir.
+func namesIn(dir string, files []string) (map[string]bool, error) {
+	names := map[string]bool{}
+	for _, name := range files {
+		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, name), nil, parser.SkipObjectResolution)
+		if err != nil {
+			return nil, err
+		}
+		for node := range ast.Preorder(file) {
+			if identifier, ok := node.(*ast.Ident); ok {
+				names[identifier.Name] = true
+			}
+		}
+	}
+	return names, nil
 }
 
 type hostLayoutOnly struct{}
@@ -169,6 +190,8 @@ func (r *reader) readConstant(object *types.Const, derived bool) {
 	case !r.options.RequireSource, derived, slices.Contains(r.options.Own, object.Name()):
 	case !otherSource.MatchString(r.comments[r.line(object.Pos())]):
 		r.reject(object, `cites no source: end its line with "// C: ..." or "// Linux: FILE NAME"`)
+	case !r.tested[object.Name()]:
+		r.reject(object, "is in no header and in no test: hold it to literal bytes in a test of this package")
 	}
 }
 

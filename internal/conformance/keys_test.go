@@ -158,13 +158,13 @@ func testDeviceMemory(f *fixture) {
 
 		must(memory.WriteAt(a.mem[:101], segment))(f)
 		f.check(b.Receive.Post(1, b.mr.Segment(0, segment)))
-		f.do(a, dataplane.Request{Op: dataplane.OpSend, Local: []dataplane.Segment{memory.Segment(1, 101)}})
+		f.do(a, dataplane.Request{Op: dataplane.OpSend, Local: []dataplane.Segment{memory.Segment(memory.Offset(1), 101)}})
 		f.expectReceive(b.cq, dataplane.OpReceive, 1, 101)
 		f.same("a send from device memory", b.mem[:101], a.mem[:101])
 
 		want := expecting(contents(memory), 2*segment, b.mem[500:][:segment])
 		binary.NativeEndian.PutUint64(want, 41)
-		f.do(b, dataplane.Request{Op: dataplane.OpWrite, Local: b.at(500, segment), Remote: memory.Remote(2)})
+		f.do(b, dataplane.Request{Op: dataplane.OpWrite, Local: b.at(500, segment), Remote: memory.Remote(memory.Offset(2))})
 		f.do(b, dataplane.Request{Op: dataplane.OpFetchAdd, Local: b.at(0, 8), Remote: memory.Remote(0), Atomic: dataplane.Atomic{Value: 41}})
 		f.settle(b, memory.Remote(0), nil)
 		f.same("a write and an atomic on device memory", contents(memory), want)

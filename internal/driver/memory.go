@@ -114,7 +114,7 @@ const (
 	// UARDoorbell takes send doorbells on an adapter without BlueFlame.
 	UARDoorbell
 	// UARCompletion takes the arming doorbells of every CQ of a context, which
-	// asks for it once. Under [UARMmap] it is the context's first static page.
+	// asks for it once.
 	UARCompletion
 )
 

@@ -2,7 +2,8 @@ package driver
 
 import "github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 
-// CQRequest makes a completion queue on a ring whose entries are already invalid.
+// CQRequest makes a completion queue. Its caller marks the ring's entries invalid
+// before any queue completes on it.
 type CQRequest struct {
 	Objects      Objects
 	Ring, Record Span

@@ -85,7 +85,7 @@ func (p *page) identity(a machine.Adapter) {
 	p.field("node GUID", nonZero(a.NodeGUID, "%s"))
 	p.field("system image GUID", nonZero(a.SystemImageGUID, "%s"))
 	p.extra("description", a.NodeDescription)
-	p.extra("function", a.Function)
+	p.extra("function", string(a.Function))
 	p.extra("driver", a.Driver)
 	p.extra("device node", nonZero(a.Uverbs, "/dev/infiniband/%s"))
 	p.field("PCI address", a.PCI.Address)
@@ -180,7 +180,7 @@ func (p *page) limits(limits dev.Limits) {
 	}{
 		{"queue pairs", limits.QPs}, {"completion queues", limits.CQs}, {"shared receive queues", limits.SRQs},
 		{"memory regions", limits.MRs}, {"protection domains", limits.PDs},
-		{"send queue blocks", limits.SendBlocks}, {"receive queue entries", limits.RecvWQEs},
+		{"send queue blocks", limits.SendBlocks}, {"receive queue entries", limits.ReceiveWQEs},
 		{"shared queue entries", limits.SRQWQEs}, {"completion queue entries", limits.CQEntries},
 		{"scatter/gather entries", limits.SGEs}, {"reads in flight, out", limits.InitiatorReads},
 		{"reads in flight, in", limits.ResponderReads}, {"reads in flight, DC", limits.DCReads},
@@ -189,7 +189,7 @@ func (p *page) limits(limits dev.Limits) {
 		p.extra(row.name, nonZero(row.count, "%d"))
 	}
 	p.extra("send WQE", size(limits.SendWQESize))
-	p.extra("receive WQE", size(limits.RecvWQESize))
+	p.extra("receive WQE", size(limits.ReceiveWQESize))
 	p.extra("BlueFlame WQE", size(limits.BlueFlameSize))
 	p.extra("device memory", size(limits.DeviceMemory))
 	if limits.MRSize >= 1<<63 {

@@ -80,6 +80,7 @@ const (
 	CapLogMaxRMP                    Field = 0x383<<FieldShift | 5  // C: cmd_hca_cap.log_max_rmp
 	CapExtStrideNumRange            Field = 0x3a0<<FieldShift | 1  // C: cmd_hca_cap.ext_stride_num_range
 	CapLogMaxStrideSzRQ             Field = 0x3a3<<FieldShift | 5  // C: cmd_hca_cap.log_max_stride_sz_rq
+	CapRelaxedOrderingOnly          Field = 0x3a9<<FieldShift | 1  // UCX: ib_mlx5_ifc.h cmd_hca_cap.mkc_order_write_after_write_ro_only
 	CapLogMinStrideSzRQ             Field = 0x3ab<<FieldShift | 5  // C: cmd_hca_cap.log_min_stride_sz_rq
 	CapLogMaxWQSz                   Field = 0x3db<<FieldShift | 5  // C: cmd_hca_cap.log_max_wq_sz
 	CapLogMaxUctx                   Field = 0x463<<FieldShift | 5  // C: cmd_hca_cap.log_max_uctx

@@ -89,6 +89,9 @@ type Caps struct {
 	// AtomicHostOrder is whether the reply to an 8-byte atomic is in the host's
 	// byte order. Otherwise it is big-endian, as a 4-byte reply always is.
 	AtomicHostOrder Support `json:"atomic_host_order"`
+	// RelaxedOrderingOnly is whether the firmware takes only keys with relaxed
+	// ordering. Regions and KSM keys then have it unasked.
+	RelaxedOrderingOnly Support `json:"relaxed_ordering_only"`
 	// MaskedAtomicSizes lists the operand sizes of masked atomics, in bytes.
 	MaskedAtomicSizes []int `json:"masked_atomic_sizes_bytes,omitempty"`
 
@@ -113,13 +116,13 @@ type Limits struct {
 	PDs  int `json:"pds,omitempty"`
 
 	// SendBlocks is the length of a send queue, in blocks of 64 bytes.
-	SendBlocks  int `json:"send_queue_blocks,omitempty"`
-	SendWQESize int `json:"send_wqe_bytes,omitempty"`
-	RecvWQEs    int `json:"recv_queue_wqes,omitempty"`
-	RecvWQESize int `json:"recv_wqe_bytes,omitempty"`
-	SRQWQEs     int `json:"srq_wqes,omitempty"`
-	SGEs        int `json:"sges,omitempty"`
-	CQEntries   int `json:"cq_entries,omitempty"`
+	SendBlocks     int `json:"send_queue_blocks,omitempty"`
+	SendWQESize    int `json:"send_wqe_bytes,omitempty"`
+	ReceiveWQEs    int `json:"recv_queue_wqes,omitempty"`
+	ReceiveWQESize int `json:"recv_wqe_bytes,omitempty"`
+	SRQWQEs        int `json:"srq_wqes,omitempty"`
+	SGEs           int `json:"sges,omitempty"`
+	CQEntries      int `json:"cq_entries,omitempty"`
 	// Reads and atomics in flight on one queue pair.
 	InitiatorReads int `json:"initiator_reads,omitempty"`
 	ResponderReads int `json:"responder_reads,omitempty"`
@@ -167,8 +170,8 @@ func UnknownCaps() Caps {
 		DevX: Unknown, BlueFlame: Unknown, KSM: Unknown, MPRQ: Unknown, RMP: Unknown, DC: Unknown,
 		DCTagMatching: Unknown, TagMatching: Unknown, Atomics: Unknown, MaskedAtomics: Unknown,
 		IndirectAtomics: Unknown, IndirectKeys: Unknown, DeviceMemory: Unknown, CompactAV: Unknown,
-		AtomicHostOrder: Unknown,
-		DevXObjects:     DevXObjects{RCQP: Unknown, RCSRQ: Unknown, DCT: Unknown, DCSRQ: Unknown},
+		AtomicHostOrder: Unknown, RelaxedOrderingOnly: Unknown,
+		DevXObjects: DevXObjects{RCQP: Unknown, RCSRQ: Unknown, DCT: Unknown, DCSRQ: Unknown},
 	}
 }
 
@@ -216,7 +219,7 @@ func verbsCaps(info driver.Info) Caps {
 	c.Limits = Limits{
 		QPs: info.MaxQPs, CQs: info.MaxCQs, SRQs: info.MaxSRQs, MRs: info.MaxMRs, PDs: info.MaxPDs,
 		SendBlocks: info.MaxSendBlocks, SendWQESize: info.MaxSendWQESize,
-		RecvWQEs: info.MaxRecvWQEs, RecvWQESize: info.MaxRecvWQESize,
+		ReceiveWQEs: info.MaxRecvWQEs, ReceiveWQESize: info.MaxRecvWQESize,
 		SRQWQEs: info.MaxSRQWQEs, SGEs: info.MaxSGEs, CQEntries: info.MaxCQEs,
 		InitiatorReads: info.MaxInitiatorReads, ResponderReads: info.MaxResponderReads,
 		MRSize: info.MaxMRSize, DeviceMemory: info.DeviceMemory, BlueFlameSize: info.BlueFlameSize / 2,
@@ -236,9 +239,11 @@ func (c *Caps) addGeneral(page []byte, bonded bool) {
 	c.DCTagMatching = supportIf(prm.CapRndvOffloadDC.Bool(page))
 	c.IndirectAtomics = supportIf(!prm.CapUMRModifyAtomicDisabled.Bool(page))
 	c.CompactAV = supportIf(prm.CapCompactAddressVector.Bool(page))
+	c.RelaxedOrderingOnly = supportIf(prm.CapRelaxedOrderingOnly.Bool(page))
 	c.Limits.KeyEntries = 1 << min(prm.CapLogMaxKLMListSize.Get(page), 30)
 	if c.DC != No {
-		c.Limits.DCReads = 1 << min(prm.CapLogMaxRaReqDC.Get(page), 30)
+		// UCX holds an initiator to the first of these, and the kernel to the second.
+		c.Limits.DCReads = 1 << min(prm.CapLogMaxRaReqDC.Get(page), prm.CapLogMaxRaResDC.Get(page), 30)
 	}
 	if c.DevX == Yes {
 		c.IndirectKeys = supportIf(!prm.CapUMRIndirectMkeyDisabled.Bool(page))

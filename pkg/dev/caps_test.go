@@ -97,3 +97,21 @@ func TestDCOnABond(t *testing.T) {
 		}
 	}
 }
+
+func TestDCReadsSatisfyFirmwareAndKernel(t *testing.T) {
+	for _, logs := range [][2]uint32{{4, 2}, {2, 4}} {
+		general := map[prm.Field]uint32{prm.CapDCT: 1, prm.CapLogMaxRaReqDC: logs[0], prm.CapLogMaxRaResDC: logs[1]}
+		if got := readCaps(withPages(general, nil), false).Limits.DCReads; got != 4 {
+			t.Errorf("limits of 2^%d allow %d reads, want 4", logs, got)
+		}
+	}
+}
+
+func TestRelaxedOrderingOnlyIsRead(t *testing.T) {
+	for bit, want := range []Support{No, Yes} {
+		general := map[prm.Field]uint32{prm.CapRelaxedOrderingOnly: uint32(bit)}
+		if got := readCaps(withPages(general, nil), false).RelaxedOrderingOnly; got != want {
+			t.Errorf("bit %d gave %s", bit, got)
+		}
+	}
+}

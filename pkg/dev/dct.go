@@ -85,7 +85,7 @@ func (d *Device) planDCT(options DCTOptions) (request driver.DCTRequest, local l
 	}
 	request.Access, err = d.responderRights(options.Access)
 	return request, local, cmp.Or(err,
-		checkRanges(bounded{"RNR timer", timer, 0, 31}), options.SRQ.checkUser(dataplane.DCT, options.CQ, local.mtu))
+		checkRanges(bounded{"RNR timer", timer, 0, 31}), options.SRQ.checkUser(dataplane.DCT, options.CQ, local.mtu, options.ScatterToCQE))
 }
 
 // Endpoint describes the target for initiators, with its key.

@@ -72,21 +72,30 @@ func (pd *PD) AllocDeviceMemory(options DeviceMemoryOptions) (*DeviceMemory, err
 // SegmentSize returns the length of a segment.
 func (m *DeviceMemory) SegmentSize() int { return m.segmentSize }
 
+// Offset returns where a segment starts. Segments count from 0.
+func (m *DeviceMemory) Offset(segment int) int { return segment * m.segmentSize }
+
 // Segments returns how many segments there are.
 func (m *DeviceMemory) Segments() int { return len(m.mapped) / m.segmentSize }
 
-// Segment describes the first length bytes of a segment, for this adapter's WQEs.
-func (m *DeviceMemory) Segment(index, length int) dataplane.Segment {
-	return dataplane.Segment{Addr: uint64(index * m.segmentSize), Length: uint32(length), Key: m.keys.LKey}
+// LKey returns the key for this adapter's own WQEs.
+func (m *DeviceMemory) LKey() dataplane.LKey { return m.keys.LKey }
+
+// RKey returns the key for a peer's WQEs.
+func (m *DeviceMemory) RKey() dataplane.RKey { return m.keys.RKey }
+
+// Segment describes length bytes at offset, for this adapter's WQEs.
+func (m *DeviceMemory) Segment(offset, length int) dataplane.Segment {
+	return dataplane.Segment{Addr: uint64(offset), Length: uint32(length), Key: m.keys.LKey}
 }
 
-// Remote describes the start of a segment, for a peer's WQEs.
-func (m *DeviceMemory) Remote(index int) dataplane.Remote {
-	return dataplane.Remote{Addr: uint64(index * m.segmentSize), Key: m.keys.RKey}
+// Remote describes the byte at offset, for a peer's WQEs.
+func (m *DeviceMemory) Remote(offset int) dataplane.Remote {
+	return dataplane.Remote{Addr: uint64(offset), Key: m.keys.RKey}
 }
 
-// WriteAt copies data to an offset from the first segment's start; a WQE posted
-// afterwards sees it. A part of an 8-byte word costs a slow read of that word, so
+// WriteAt copies data to an offset; a WQE posted afterwards sees it.
+// A part of an 8-byte word costs a slow read of that word, so
 // whole 64-byte blocks are fastest.
 func (m *DeviceMemory) WriteAt(data []byte, offset int64) (int, error) {
 	if err := m.checkRange(len(data), offset); err != nil {
@@ -111,8 +120,7 @@ func (m *DeviceMemory) WriteAt(data []byte, offset int64) (int, error) {
 	return len(data), nil
 }
 
-// ReadAt fills data from an offset from the first segment's start. Every word
-// crosses PCIe by itself, so it is slow.
+// ReadAt fills data from an offset. Every word crosses PCIe by itself, so it is slow.
 func (m *DeviceMemory) ReadAt(data []byte, offset int64) (int, error) {
 	if err := m.checkRange(len(data), offset); err != nil {
 		return 0, err

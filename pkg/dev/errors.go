@@ -81,6 +81,9 @@ type MemlockError struct {
 
 func (e *MemlockError) Error() string { return e.cause.Error() }
 
+// Hint returns the remedy.
+func (e *MemlockError) Hint() string { return failure.Hint(e.cause) }
+
 func (e *MemlockError) Unwrap() error { return e.cause }
 
 // A FirmwareError is the firmware's refusal of a command.
@@ -92,6 +95,9 @@ type FirmwareError struct {
 }
 
 func (e *FirmwareError) Error() string { return e.cause.Error() }
+
+// Hint returns the remedy, if one is known.
+func (e *FirmwareError) Hint() string { return failure.Hint(e.cause) }
 
 func (e *FirmwareError) Unwrap() error { return e.cause }
 

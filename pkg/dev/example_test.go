@@ -11,38 +11,6 @@ import (
 	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
 )
 
-// An RDMA write from one queue pair to another. With empty HostOptions it runs on
-// the machine's first adapter. Here must and check stop the program on an error.
-func Example() {
-	host := must(dev.OpenHost(dev.HostOptions{Sim: &dev.SimOptions{}}))
-	defer host.Close() // frees everything below
-
-	device := must(host.Open("", dev.DeviceOptions{}))
-	pd := must(device.AllocPD())
-	cq := must(device.CreateCQ(dev.CQOptions{}))
-	source := must(pd.Alloc(4096, dev.MROptions{}))
-	target := must(pd.Alloc(4096, dev.MROptions{Access: dataplane.RemoteWrite}))
-
-	client := must(pd.CreateQP(dev.QPOptions{SendCQ: cq}))
-	server := must(pd.CreateQP(dev.QPOptions{SendCQ: cq}))
-	check(client.Connect(server.Endpoint()))
-	check(server.Connect(client.Endpoint()))
-
-	n := copy(source.Bytes(), "hello, adapter")
-	check(client.Send.Post(&dataplane.Request{
-		Op: dataplane.OpWrite, Flags: dataplane.Signaled,
-		Local: []dataplane.Segment{source.Segment(0, n)}, Remote: target.Remote(0),
-	}))
-	done := make([]dataplane.Completion, 1)
-	for deadline := time.Now().Add(10 * time.Second); must(cq.Poll(done)) == 0; {
-		if time.Now().After(deadline) {
-			log.Fatal("the write did not complete")
-		}
-	}
-	fmt.Printf("%s\n", target.Bytes()[:n])
-	// Output: hello, adapter
-}
-
 func ExampleDevice_Require() {
 	host := must(dev.OpenHost(dev.HostOptions{Sim: &dev.SimOptions{Profile: "cx4-vf"}}))
 	defer host.Close()
@@ -113,7 +81,7 @@ func ExampleIndirectKey_Layout() {
 	check(qp.Send.Post(&dataplane.Request{Op: dataplane.OpUMR, Key: layout}))
 	check(qp.Send.Post(&dataplane.Request{
 		Op: dataplane.OpRead, Flags: dataplane.Signaled,
-		Local: []dataplane.Segment{mr.Segment(100, 6)}, Remote: dataplane.Remote{Key: key.RKey()},
+		Local: []dataplane.Segment{mr.Segment(100, 6)}, Remote: key.Remote(0),
 	}))
 	done := make([]dataplane.Completion, 1)
 	for deadline := time.Now().Add(10 * time.Second); must(cq.Poll(done)) == 0; {

@@ -21,3 +21,6 @@ func OpenSimulatorWithPages(size int) *Host {
 	}
 	return &Host{backend: backend, relayed: relay.NewHost(backend)}
 }
+
+// EditCaps lets a test give a device the capabilities of an adapter unlike any profile.
+func (d *Device) EditCaps(edit func(*Caps)) { edit(&d.caps) }

@@ -106,14 +106,14 @@ func TestDeviceMemory(t *testing.T) {
 	must(source.WriteAt(fill(want[3:200], 0), 2*256+3))
 
 	check(qb.Receive.Post(0, b.mr.Segment(0, 256)))
-	must(a.run(qa, dataplane.Request{Op: dataplane.OpSend, Local: []dataplane.Segment{source.Segment(2, 256)}}))
+	must(a.run(qa, dataplane.Request{Op: dataplane.OpSend, Local: []dataplane.Segment{source.Segment(source.Offset(2), 256)}}))
 	must(b.next())
 	if !bytes.Equal(b.mr.Bytes()[:256], want) {
 		t.Error("a send from device memory carried other bytes than were written there")
 	}
 
-	must(a.run(qa, dataplane.Request{Op: dataplane.OpWrite, Local: []dataplane.Segment{source.Segment(2, 256)}, Remote: target.Remote(1)}))
-	must(a.run(qa, dataplane.Request{Op: dataplane.OpFetchAdd, Atomic: dataplane.Atomic{Value: 5}, Local: a.local(0, 8), Remote: target.Remote(1)}))
+	must(a.run(qa, dataplane.Request{Op: dataplane.OpWrite, Local: []dataplane.Segment{source.Segment(source.Offset(2), 256)}, Remote: target.Remote(target.Offset(1))}))
+	must(a.run(qa, dataplane.Request{Op: dataplane.OpFetchAdd, Atomic: dataplane.Atomic{Value: 5}, Local: a.local(0, 8), Remote: target.Remote(target.Offset(1))}))
 	want[0] += 5
 	got := make([]byte, 258)
 	must(target.ReadAt(got, 254))

@@ -14,18 +14,6 @@ import (
 
 const patience = 30 * time.Second
 
-// check and must fail a test by panicking, which rapid can shrink, and which keeps set-up short.
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
 func simHost(t testing.TB, profile string, faults ...string) *dev.Host {
 	host := must(dev.OpenHost(dev.HostOptions{Sim: &dev.SimOptions{Profile: profile, Faults: faults}}))
 	t.Cleanup(func() {

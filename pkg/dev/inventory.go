@@ -38,9 +38,8 @@ type DeviceInfo struct {
 	SystemImageGUID GUID   `json:"system_image_guid,omitzero"`
 	NodeDescription string `json:"node_description,omitempty"`
 	// Driver is the kernel driver of the parent device, such as "mlx5_core".
-	Driver string `json:"driver,omitempty"`
-	// Function is "physical", "virtual" or "subfunction".
-	Function string `json:"function,omitempty"`
+	Driver   string   `json:"driver,omitempty"`
+	Function Function `json:"function,omitempty"`
 	// Uverbs names the device's node in /dev/infiniband, such as "uverbs0".
 	Uverbs string  `json:"uverbs,omitempty"`
 	PCI    PCIInfo `json:"pci,omitzero"`
@@ -128,7 +127,7 @@ func findByAlias(devices []DeviceInfo, alias string) (DeviceInfo, error) {
 func (d DeviceInfo) hasAddress(address string) bool {
 	address = strings.ToLower(address)
 	_, short, _ := strings.Cut(d.PCI.Address, ":")
-	return d.Function != functionSub && (address == d.PCI.Address || address == short)
+	return d.Function != FunctionSub && (address == d.PCI.Address || address == short)
 }
 
 func hasActivePort(fsys fs.FS, name string) bool {
@@ -208,19 +207,23 @@ func readDevice(fsys fs.FS, name, uverbs string) DeviceInfo {
 	}
 	switch {
 	case strings.HasSuffix(device.Driver, ".sf"):
-		device.Function = functionSub
+		device.Function = FunctionSub
 	case part.virtual || sysfs.LinkName(fsys, function+"/physfn") != "":
-		device.Function = functionVirtual
+		device.Function = FunctionVirtual
 	case known:
-		device.Function = functionPhysical
+		device.Function = FunctionPhysical
 	}
 	return device
 }
 
+// Function is the kind of PCI function that a device belongs to.
+type Function string
+
+// The kinds of function.
 const (
-	functionPhysical = "physical"
-	functionVirtual  = "virtual"
-	functionSub      = "subfunction"
+	FunctionPhysical Function = "physical"
+	FunctionVirtual  Function = "virtual"
+	FunctionSub      Function = "subfunction" // shares its parent's PCI address
 )
 
 // parts holds the PCI device numbers that Linux's mlx5_core binds (mlx5_core_pci_table).

@@ -68,6 +68,16 @@ func (k *IndirectKey) LKey() dataplane.LKey { return k.keys.LKey }
 // RKey returns the key for a peer's WQEs.
 func (k *IndirectKey) RKey() dataplane.RKey { return k.keys.RKey }
 
+// Segment describes length bytes at offset, for this adapter's WQEs.
+func (k *IndirectKey) Segment(offset, length int) dataplane.Segment {
+	return dataplane.Segment{Addr: uint64(offset), Length: uint32(length), Key: k.keys.LKey}
+}
+
+// Remote describes the byte at offset, for a peer's WQEs.
+func (k *IndirectKey) Remote(offset int) dataplane.Remote {
+	return dataplane.Remote{Addr: uint64(offset), Key: k.keys.RKey}
+}
+
 // Close destroys the key.
 func (k *IndirectKey) Close() error { return k.close() }
 
@@ -118,8 +128,8 @@ func (pd *PD) CreateKSMKey(pieceSize int, pieces []Piece, access dataplane.Acces
 }
 
 // CreateKSMKey makes a key for the whole region, under the region's own addresses.
-// Its writes are strictly ordered even if the region's are not. Atomic rights
-// need indirect atomics.
+// Its writes are strictly ordered even if the region's are not, unless
+// [Caps.RelaxedOrderingOnly] holds. Atomic rights need indirect atomics.
 func (mr *MR) CreateKSMKey(access dataplane.Access) (*KSMKey, error) {
 	// The firmware wants aligned pieces, and a length that is a multiple of its
 	// largest atomic. The region's own key still bounds every access.
@@ -144,6 +154,9 @@ func (pd *PD) createKSMKey(request driver.KSMKeyRequest, regions []*object, acce
 	if request.Access, err = d.indirectRights(access); err != nil {
 		return nil, err
 	}
+	if d.caps.RelaxedOrderingOnly == Yes {
+		request.Access |= driver.AccessRelaxedOrdering
+	}
 	request.PD = pd.handle
 	key := &KSMKey{address: first}
 	return built(key, d.build(&key.object, "KSM key", append(regions, &pd.object), func() error {
@@ -154,6 +167,12 @@ func (pd *PD) createKSMKey(request driver.KSMKeyRequest, regions []*object, acce
 		return nil
 	}))
 }
+
+// LKey returns the key for this adapter's own WQEs.
+func (k *KSMKey) LKey() dataplane.LKey { return k.keys.LKey }
+
+// RKey returns the key for a peer's WQEs.
+func (k *KSMKey) RKey() dataplane.RKey { return k.keys.RKey }
 
 // Segment describes length bytes at offset, for this adapter's WQEs.
 func (k *KSMKey) Segment(offset, length int) dataplane.Segment {

@@ -56,7 +56,7 @@ type MROptions struct {
 	Access dataplane.Access
 	// RelaxedOrdering lets the adapter's writes land out of order, which is
 	// faster on many hosts. Data is then whole only after its completion. It is
-	// left off where the kernel lacks it.
+	// left off where the kernel lacks it, and on where [Caps.RelaxedOrderingOnly] holds.
 	RelaxedOrdering bool
 
 	// HugePages has [PD.Alloc] take pages from the system's pool of huge ones.
@@ -153,7 +153,7 @@ func (mr *MR) register(pd *PD, span driver.Span, bytes []byte, options MROptions
 	if mr.access, err = rights(options.Access); err != nil {
 		return err
 	}
-	if options.RelaxedOrdering && d.facts.RelaxedOrdering {
+	if (options.RelaxedOrdering || d.caps.RelaxedOrderingOnly == Yes) && d.facts.RelaxedOrdering {
 		mr.access |= driver.AccessRelaxedOrdering
 	}
 	mr.pd, mr.span, mr.bytes, mr.address = pd, span, bytes[:len(bytes):len(bytes)], hostmem.Address(bytes)

@@ -41,6 +41,8 @@ type QP struct {
 func (pd *PD) CreateQP(options QPOptions) (*QP, error) {
 	d := pd.device
 	options.ReceiveCQ = cmp.Or(options.ReceiveCQ, options.SendCQ)
+	// The kernel has one switch for both, and DevX objects are made to match.
+	options.ScatterToCQE = options.ScatterToCQE || options.ScatterReplies && options.Transport == dataplane.RC
 	qp := &QP{pd: pd, transport: options.Transport, fullAV: options.FullAV}
 	request, shape, err := qp.plan(&options)
 	if err != nil {
@@ -80,7 +82,7 @@ func (qp *QP) plan(options *QPOptions) (request driver.QPRequest, shape dataplan
 		return request, shape, err
 	}
 	if options.SRQ != nil {
-		if err := options.SRQ.checkUser(options.Transport, options.ReceiveCQ, qp.local.mtu); err != nil {
+		if err := options.SRQ.checkUser(options.Transport, options.ReceiveCQ, qp.local.mtu, options.ScatterToCQE); err != nil {
 			return request, shape, err
 		}
 	}
@@ -105,7 +107,10 @@ func (qp *QP) create(request driver.QPRequest, layout dataplane.QPLayout) error 
 	if qp.rings, err = dataplane.NewQueuePair(layout); err != nil {
 		return err
 	}
-	qp.Send, qp.Receive = qp.rings.Send, qp.rings.Receive
+	// An underlay's WQEs need an IPoIB segment, and its completions carry other numbers.
+	if request.Underlay == 0 {
+		qp.Send, qp.Receive = qp.rings.Send, qp.rings.Receive
+	}
 	return qp.start(newPSN())
 }
 
@@ -245,4 +250,8 @@ func (qp *QP) MMIO() dataplane.MMIOMode { return qp.domain.MMIO() }
 func (qp *QP) Objects() Objects { return publicObjects(qp.objects) }
 
 // Close destroys the queue pair, and purges its completions from the CQs.
+//
+// A message that is still arriving holds a WQE of the [SRQ], which would be lost
+// to the queue's other users. To keep it, first call [QP.Flush] and wait for
+// [EventLastWQEReached]; likewise before [QP.Reset].
 func (qp *QP) Close() error { return qp.close() }

@@ -35,9 +35,10 @@ type QPOptions struct {
 	Inline int
 	// MaskedAtomics and UMR make room for those requests, and check that the adapter has them.
 	MaskedAtomics, UMR bool
-	// ScatterToCQE has short receives arrive inside their completions, and
-	// ScatterReplies short replies to reads and atomics. Neither suits buffers
-	// under indirect keys or in device memory.
+	// ScatterToCQE has short receives arrive inside their completions.
+	// ScatterReplies adds short replies to reads and atomics, which must then be
+	// signalled. Neither suits buffers under indirect keys or in device memory,
+	// or a multi-packet SRQ.
 	ScatterToCQE, ScatterReplies bool
 
 	// Access is what an RC peer may do; nil is all that the adapter can.
@@ -50,8 +51,9 @@ type QPOptions struct {
 	QKey dataplane.QKey
 	// FullAV has [QP.Destination] make 48-byte address vectors even where 16 would do.
 	FullAV bool
-	// Underlay, if not 0, has a verbs UD queue pair send from that queue pair
-	// number, as IPoIB offload does. It needs CAP_NET_RAW.
+	// Underlay, if not 0, makes a verbs UD queue pair on that queue pair number,
+	// as IPoIB offload does. It needs CAP_NET_RAW. Package dataplane does not build
+	// IPoIB's WQEs, so [QP.Send] and [QP.Receive] are nil.
 	Underlay dataplane.QPN
 }
 

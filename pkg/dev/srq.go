@@ -27,6 +27,10 @@ const (
 // The numbers of strides that upstream shows on RC and DC.
 const minStrides, maxStrides = 8, 16
 
+// MinMultiPacketDepth is how many WQEs a multi-packet queue must have posted
+// before an adapter works with it.
+const MinMultiPacketDepth = 33
+
 type topologyTraits struct{ cyclic, multiPacket bool }
 
 var topologies = map[Topology]topologyTraits{
@@ -37,7 +41,8 @@ var topologies = map[Topology]topologyTraits{
 // SRQOptions describes a shared receive queue.
 type SRQOptions struct {
 	Topology Topology
-	// Depth is how many WQEs can be posted; 0 means 255.
+	// Depth is how many WQEs can be posted, at least; 0 means 255. A multi-packet
+	// queue always has room for [MinMultiPacketDepth].
 	Depth int
 	// Segments bounds a scatter list; 0 means 1.
 	Segments int
@@ -67,6 +72,10 @@ type SRQ struct {
 
 // CreateSRQ makes a shared receive queue: a verbs SRQ, a DevX receive memory
 // pool or, for a multi-packet topology, a tag-matching XRQ with no tags.
+//
+// The adapter reads the start of each message to an XRQ as a tag-matching header.
+// A message of one packet must start with a zero byte, and a longer one with the
+// bytes 3, 0, 0, 0. All of the message is delivered.
 func (pd *PD) CreateSRQ(options SRQOptions) (*SRQ, error) {
 	d := pd.device
 	request, shape, err := d.planSRQ(options)
@@ -124,9 +133,13 @@ func (d *Device) planSRQ(options SRQOptions) (request driver.SRQRequest, shape d
 		shape, err = needs.Shape()
 		return err == nil && needs.Depth <= d.facts.MaxSRQWQEs && needs.Segments <= d.facts.MaxSRQSGEs
 	}
+	depth := cmp.Or(options.Depth, 255)
+	if traits.multiPacket && depth > 0 {
+		depth = max(depth, MinMultiPacketDepth)
+	}
 	if err = cmp.Or(err,
 		d.fit("segments in a shared receive", &needs.Segments, cmp.Or(request.Strides, options.Segments, 1), fits),
-		d.fit("WQEs in a shared receive queue", &needs.Depth, cmp.Or(options.Depth, 255), fits),
+		d.fit("WQEs in a shared receive queue", &needs.Depth, depth, fits),
 	); err != nil {
 		return request, shape, err
 	}
@@ -156,7 +169,7 @@ func (d *Device) planStrides(request *driver.SRQRequest, options SRQOptions) err
 }
 
 // checkUser refuses a queue pair or a DC target that a multi-packet queue was not made for.
-func (srq *SRQ) checkUser(transport dataplane.Transport, cq *CQ, mtu int) error {
+func (srq *SRQ) checkUser(transport dataplane.Transport, cq *CQ, mtu int, scatters bool) error {
 	made := srq.request
 	switch {
 	case made.Strides == 0:
@@ -167,6 +180,9 @@ func (srq *SRQ) checkUser(transport dataplane.Transport, cq *CQ, mtu int) error 
 			WithHint("set SRQOptions.DC for DC targets, and only for them")
 	case cq.reply.Handle != made.CQ:
 		return failure.Inputf("the multi-packet receive queue was made for another completion queue")
+	case scatters:
+		return failure.Inputf("a packet in a completion would name no stride of the multi-packet receive queue").
+			WithHint("leave out ScatterToCQE and ScatterReplies")
 	case mtu > made.StrideSize:
 		return failure.Inputf("a packet of %d bytes does not fit a stride of %d", mtu, made.StrideSize).
 			WithHint("lower the MTU, or raise the stride size")

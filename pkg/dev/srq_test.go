@@ -63,6 +63,13 @@ func newSharedRig(t *rapid.T, host *dev.Host, topologies ...dev.Topology) *share
 
 func (r *sharedRig) send(user, length, seed int) []byte {
 	message := fill(r.a.mr.Bytes()[:length], seed)
+	switch { // the header that a multi-packet queue asks for
+	case r.srq.StrideSize() == 0:
+	case length > strideSize:
+		copy(message, []byte{3, 0, 0, 0})
+	default:
+		message[0] = 0
+	}
 	must(r.a.run(r.senders[user], dataplane.Request{Op: dataplane.OpSend, Local: r.a.local(0, length), To: r.to[user]}))
 	return bytes.Clone(message)
 }
@@ -105,15 +112,15 @@ func TestMultiPacketReleaseOrdersProperty(t *testing.T) {
 		host := must(dev.OpenHost(dev.HostOptions{Sim: &dev.SimOptions{}}))
 		defer host.Close()
 		r := newSharedRig(t, host, dev.TopologyListMP, dev.TopologyCyclicMP)
-		for id := range sharedDepth {
+		for id := range dev.MinMultiPacketDepth {
 			var segments []dataplane.Segment
 			for stride := range strides {
 				segments = append(segments, r.b.mr.Segment(id*slotSize+stride*strideSize, strideSize))
 			}
 			check(r.srq.Post(uint64(id), segments...))
 		}
-		// Four messages, none longer than a WQE, always fit the six that can be free.
-		for round := range rapid.IntRange(1, 12).Draw(t, "rounds") {
+		// Enough rounds go more than once round the ring.
+		for round := range rapid.SampledFrom([]int{1, 12, 12, 12, 80}).Draw(t, "rounds") {
 			var held []packet
 			for i, length := range rapid.SliceOfN(rapid.IntRange(1, slotSize), 1, 4).Draw(t, "lengths") {
 				sent := r.send(i%sharedUsers, length, round*4+i)

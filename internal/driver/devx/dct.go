@@ -28,7 +28,7 @@ func (a Adapter) CreateDCT(request driver.DCTRequest, dct DCT, link Link) Comman
 		prm.DCTCOffloadType.Set(context, prm.OffloadTypeRendezvous)
 	}
 	// A DC target cannot scatter into 64-byte CQEs.
-	if request.ScatterToCQE && dct.CQ.EntrySize == 128 {
+	if a.scatters && request.ScatterToCQE && dct.CQ.EntrySize == 128 {
 		prm.DCTCCsRes.Set(context, prm.ScatterResponse64)
 	}
 	prm.DCTCRre.SetBool(context, request.Access&driver.AccessRemoteRead != 0)

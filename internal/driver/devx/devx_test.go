@@ -97,6 +97,47 @@ func TestPathOnRoCE(t *testing.T) {
 	}
 }
 
+func adapterWith(fields map[prm.Field]uint32) Adapter {
+	general := make([]byte, 4096)
+	for field, value := range fields {
+		field.Set(general, value)
+	}
+	return NewAdapter(general, nil)
+}
+
+func TestScatterNeedsItsCapability(t *testing.T) {
+	cq := CompletionQueue{EntrySize: 128}
+	for _, has := range []uint32{0, 1} {
+		a := adapterWith(map[prm.Field]uint32{prm.CapSctrDataCQE: has})
+		qp := prm.CreateQPInQPC.Bytes(a.CreateQP(driver.QPRequest{ScatterToCQE: true, ScatterReplies: true}, QP{SendCQ: cq, RecvCQ: cq}).In)
+		dct := prm.CreateDCTInDCTC.Bytes(a.CreateDCT(driver.DCTRequest{ScatterToCQE: true}, DCT{CQ: cq}, Link{}).In)
+		got := [3]uint32{prm.QPCCsReq.Get(qp), prm.QPCCsRes.Get(qp), prm.DCTCCsRes.Get(dct)}
+		if want := [3]uint32{0x22 * has, 2 * has, 2 * has}; got != want {
+			t.Errorf("with the capability at %d the scatter fields are %#x, want %#x", has, got, want)
+		}
+	}
+}
+
+func TestQueuePairsTakeTheBondsPortsInTurn(t *testing.T) {
+	for _, c := range []struct {
+		settable, turn uint32
+		ethernet       bool
+		want           uint32
+	}{{1, 1, true, 1}, {1, 2, true, 2}, {1, 3, true, 1}, {1, 0, true, 0}, {0, 2, true, 0}, {1, 2, false, 0}} {
+		a := adapterWith(map[prm.Field]uint32{prm.CapInit2LAGTxPortAffinity: c.settable, prm.CapNumLAGPorts: 2})
+		for _, transport := range []driver.Transport{driver.RC, driver.DCI} {
+			command, err := a.ModifyQP(8, transport, driver.Transition{To: driver.StateRTR}, Link{Ethernet: c.ethernet, BondTurn: c.turn})
+			if err != nil {
+				t.Fatal(err)
+			}
+			port := prm.QPCLAGTxPortAffinity.Get(prm.ModifyQPInQPC.Bytes(command.In))
+			if announced := prm.ModifyQPInOptParamMask.Get(command.In)&0x8000 != 0; port != c.want || announced != (port != 0) {
+				t.Errorf("%+v, transport %d: port %d, announced %v", c, transport, port, announced)
+			}
+		}
+	}
+}
+
 func TestUDPSourcePort(t *testing.T) {
 	// 0x123456 * 0x654321 is 0x7336bf94116, which folds to label 0xa77ae.
 	for _, pair := range [][2]uint32{{0x123456, 0x654321}, {0x654321, 0x123456}} {

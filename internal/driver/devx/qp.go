@@ -10,12 +10,22 @@ type Adapter struct {
 	logMaxMessage uint32
 	// The widest atomic modes of a QP and of a DCT; 0 without atomics.
 	atomicModeQP, atomicModeDC uint32
-	dciScatters32              bool
+	// scatters is whether payloads can arrive in CQEs at all, and dciScatters32
+	// whether a DC initiator's can in those of 64 bytes.
+	scatters, dciScatters32 bool
+	// bondPorts is how many ports a queue pair can be tied to; 0 if it cannot.
+	bondPorts uint32
 }
 
 // NewAdapter reads the general capabilities and the atomic ones, which may be nil.
 func NewAdapter(general, atomic []byte) Adapter {
-	a := Adapter{logMaxMessage: prm.CapLogMaxMsg.Get(general), dciScatters32: prm.CapDCReqScatDataCQE.Bool(general)}
+	a := Adapter{
+		logMaxMessage: prm.CapLogMaxMsg.Get(general),
+		scatters:      prm.CapSctrDataCQE.Bool(general), dciScatters32: prm.CapDCReqScatDataCQE.Bool(general),
+	}
+	if prm.CapInit2LAGTxPortAffinity.Bool(general) {
+		a.bondPorts = prm.CapNumLAGPorts.Get(general)
+	}
 	if atomic != nil && prm.CapAtomic.Bool(general) {
 		operations := prm.AtomicCapOperations.Get(atomic)
 		a.atomicModeQP = atomicMode(operations, prm.AtomicCapSizeQP.Get(atomic))
@@ -94,6 +104,9 @@ func (a Adapter) CreateQP(request driver.QPRequest, qp QP) Command {
 }
 
 func (a Adapter) putScatter(context []byte, request driver.QPRequest, qp QP) {
+	if !a.scatters {
+		return // as the kernel does, in silence
+	}
 	// The kernel sets no scatter for UD, so only a DevX QP can ask for it.
 	receives := request.Transport == driver.RC || request.Transport == driver.UD && request.Objects == driver.DevX
 	switch {
@@ -119,6 +132,9 @@ type Link struct {
 	CounterSet uint32
 	// PeerMAC is needed on Ethernet, for an RC queue pair's step to RTR.
 	PeerMAC driver.MAC
+	// BondTurn is 0 unless the kernel spreads queue pairs over the ports of a bond.
+	// Otherwise it picks one, counting from 1 and round and round.
+	BondTurn uint32
 }
 
 // ModifyQP builds the command for a transition.
@@ -176,15 +192,17 @@ func (a Adapter) putRTR(context []byte, qpn uint32, transport driver.Transport, 
 	prm.QPCLogMsgMax.Set(context, a.logMaxMessage)
 	path := prm.QPCPrimaryAddressPath.Bytes(context)
 	prm.PathVhcaPortNum.Set(path, uint32(t.Address.Port))
+	var optional uint32
 	if link.Ethernet {
 		prm.PathEthPrio.Set(path, uint32(t.Address.SL))
+		optional = a.putBondPort(context, link)
 	} else {
 		prm.PathSL.Set(path, uint32(t.Address.SL))
 	}
 	if transport == driver.DCI {
 		prm.QPCAtomicMode.Set(context, a.atomicModeDC)
 		prm.QPCRae.SetBool(context, a.atomicModeDC != 0)
-		return prm.OptParRAE
+		return optional | prm.OptParRAE
 	}
 	putPeer(path, t.Address, link, UDPSourcePort(t.Address.FlowLabel, qpn, uint32(t.RemoteQPN)))
 	prm.QPCRemoteQPN.Set(context, uint32(t.RemoteQPN))
@@ -197,7 +215,16 @@ func (a Adapter) putRTR(context []byte, qpn uint32, transport driver.Transport, 
 		prm.QPCRae.Set(context, 1)
 		prm.QPCAtomicMode.Set(context, a.atomicModeQP)
 	}
-	return prm.OptParRRE | prm.OptParRAE | prm.OptParRWE
+	return optional | prm.OptParRRE | prm.OptParRAE | prm.OptParRWE
+}
+
+// putBondPort ties a queue pair to one port of a bond, and returns the optional parameter that says so.
+func (a Adapter) putBondPort(context []byte, link Link) uint32 {
+	if link.BondTurn == 0 || a.bondPorts == 0 {
+		return 0
+	}
+	prm.QPCLAGTxPortAffinity.Set(context, (link.BondTurn-1)%a.bondPorts+1)
+	return prm.OptParLAGAffinity
 }
 
 func putPeer(path []byte, peer driver.Address, link Link, sourcePort uint16) {
@@ -250,7 +277,7 @@ func UDPSourcePort(flowLabel, localQPN, remoteQPN uint32) uint16 {
 // mtuCode is 1 for 256 bytes, up to 5 for 4096.
 func mtuCode(mtu int) uint32 { return log2(mtu) - 7 }
 
-// QueryQP builds QUERY_QP; [QPState] and [CounterSet] read the reply.
+// QueryQP builds QUERY_QP; [QPState] and [LinkOf] read the reply.
 func QueryQP(qpn uint32) Command {
 	c := Simple(prm.CmdQueryQP, qpn)
 	c.Out = make([]byte, prm.QueryQPOutSize)
@@ -276,5 +303,9 @@ func QPState(c Command) driver.QPState {
 	return driver.StateSQDrained
 }
 
-// CounterSet returns the counter set in the reply to [QueryQP].
-func CounterSet(c Command) uint32 { return prm.QPCCounterSetID.Get(prm.QueryQPOutQPC.Bytes(c.Out)) }
+// LinkOf returns what the kernel chose for a verbs queue pair in INIT, from the
+// reply to [QueryQP]: its counter set, and its port in a bond.
+func LinkOf(c Command) Link {
+	context := prm.QueryQPOutQPC.Bytes(c.Out)
+	return Link{CounterSet: prm.QPCCounterSetID.Get(context), BondTurn: prm.QPCLAGTxPortAffinity.Get(context)}
+}

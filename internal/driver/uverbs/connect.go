@@ -118,6 +118,9 @@ func (d *device) modifyDevXQP(qp *queuePair, t driver.Transition) (err error) {
 			return err
 		}
 	}
+	if t.To == driver.StateRTR {
+		d.nextBondPort(t.Address.Port)
+	}
 	// The builder was read when the queue pair was made.
 	command, err := d.builder.ModifyQP(qp.number, qp.transport, t, link)
 	if err != nil {

@@ -5,6 +5,7 @@ package uverbs
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -116,7 +117,7 @@ func (d *device) getContext(uar driver.UARInterface) error {
 
 	d.dynamicPages = int(reply.NumDynBfregs / (max(reply.NumUARsPerPage, 1) * abi.BfregsPerUAR))
 	d.info = driver.Info{
-		Ports:           int(reply.NumPorts),
+		Ports:           int(min(reply.NumPorts, math.MaxUint8)), // A switch may have more than commands can name.
 		DevX:            request.Flags != 0,
 		UAR:             driver.UARObject,
 		UARsPerPage:     int(max(reply.NumUARsPerPage, 1)),

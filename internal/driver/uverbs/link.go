@@ -21,18 +21,27 @@ func (d *device) link(port uint8) (devx.Link, error) {
 	if err != nil {
 		return devx.Link{}, err
 	}
-	attr := reply.LegacyResp
-	link := devx.Link{Ethernet: attr.LinkLayer == abi.LinkLayerEthernet}
-	if link.CounterSet, err = d.counterSet(port); err != nil {
+	query, err := d.queryTrialQP(port)
+	if err != nil {
 		return devx.Link{}, err
 	}
+	link := devx.LinkOf(query)
+	link.Ethernet = reply.LegacyResp.LinkLayer == abi.LinkLayerEthernet
 	d.links[port] = link
 	return link, nil
 }
 
-// counterSet finds the set behind a port's hw_counters. The kernel reveals it
-// only by giving it to a verbs queue pair, so one is made and thrown away.
-func (d *device) counterSet(port uint8) (uint32, error) {
+// nextBondPort has the next queue pair on a known link leave by another port of its bond.
+func (d *device) nextBondPort(port uint8) {
+	if link := d.links[port]; link.BondTurn != 0 {
+		link.BondTurn++
+		d.links[port] = link
+	}
+}
+
+// queryTrialQP makes a verbs queue pair, queries it and throws it away. Only so
+// does the kernel reveal a port's counter set, and whether it spreads a bond's traffic.
+func (d *device) queryTrialQP(port uint8) (query devx.Command, err error) {
 	var made []driver.Handle
 	defer func() {
 		for _, handle := range slices.Backward(made) {
@@ -42,7 +51,7 @@ func (d *device) counterSet(port uint8) (uint32, error) {
 	page := os.Getpagesize()
 	memory, err := d.allocMemory(driver.MemoryRequest{Size: 3 * page, Node: driver.AnyNode})
 	if err != nil {
-		return 0, err
+		return query, err
 	}
 	made = append(made, driver.Handle(memory.Handle))
 	span := func(offset, length int) driver.Span {
@@ -50,17 +59,17 @@ func (d *device) counterSet(port uint8) (uint32, error) {
 	}
 	uar, err := d.allocUAR(driver.UARDoorbell)
 	if err != nil {
-		return 0, err
+		return query, err
 	}
 	made = append(made, driver.Handle(uar.Handle))
 	pd, err := d.allocPD(struct{}{})
 	if err != nil {
-		return 0, err
+		return query, err
 	}
 	made = append(made, driver.Handle(pd))
 	cq, err := d.createCQ(driver.CQRequest{Ring: span(0, page), Record: span(2*page, 64), Entries: 2, EntrySize: 64, UAR: uar.Handle})
 	if err != nil {
-		return 0, err
+		return query, err
 	}
 	made = append(made, driver.Handle(cq.Handle))
 	reply, err := d.createQP(driver.QPRequest{
@@ -68,21 +77,18 @@ func (d *device) counterSet(port uint8) (uint32, error) {
 		Register: driver.Register{Page: uar.Handle}, SendBlocks: 1, MaxSendWQEs: 1,
 	})
 	if err != nil {
-		return 0, err
+		return query, err
 	}
 	made = append(made, driver.Handle(reply.Handle))
 
 	qp, err := driver.Lookup[*queuePair](&d.table, reply.Handle)
 	if err != nil {
-		return 0, err
+		return query, err
 	}
 	toInit := driver.Transition{To: driver.StateInit, Address: driver.Address{Port: port}}
 	if _, err := d.modifyVerbsQP(&qp.queue, toInit, stepMasks[driver.RC][driver.StateInit]); err != nil {
-		return 0, err
+		return query, err
 	}
-	query := devx.QueryQP(qp.number)
-	if err := d.queryObject(qp.handle, query); err != nil {
-		return 0, err
-	}
-	return devx.CounterSet(query), nil
+	query = devx.QueryQP(qp.number)
+	return query, d.queryObject(qp.handle, query)
 }

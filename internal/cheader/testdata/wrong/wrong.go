@@ -16,6 +16,7 @@ const (
 	Width   = 0x28<<shift | 16 // C: qpc.pd
 	Unknown = 1                // C: MLX5_NO_SUCH_NAME
 	Bare    = 0x28<<shift | 24
+	Untried = 7 // UCX: ib_mlx5.h SOMETHING
 )
 
 type Event struct { // C: struct ib_uverbs_async_event_desc
