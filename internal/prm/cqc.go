@@ -32,7 +32,7 @@ const (
 const (
 	CreateCQInSize             = 0x110                  // C: sizeof(struct mlx5_ifc_create_cq_in_bits) / 8
 	CreateCQInUmemValid  Field = 0x2e0<<FieldShift | 1  // C: create_cq_in.cq_umem_valid
-	CreateCQInPas        Field = 0x880<<FieldShift | 0  // C: create_cq_in.pas
+	CreateCQInPas        Field = 0x880 << FieldShift    // C: create_cq_in.pas
 	CreateCQInCQC        Field = 0x80<<FieldShift | 512 // C: create_cq_in.cq_context
 	CreateCQInUmemOffset Field = 0x280<<FieldShift | 64 // UCX: ib_mlx5_ifc.h create_cq_in.cq_umem_offset
 	CreateCQInUmemID     Field = 0x2c0<<FieldShift | 32 // UCX: ib_mlx5_ifc.h create_cq_in.cq_umem_id

@@ -35,9 +35,9 @@ const (
 	QueryISSIOutSupportedIssiDw0   Field = 0x360<<FieldShift | 32  // C: query_issi_out.supported_issi_dw0
 	QueryPagesOutNumPages          Field = 0x60<<FieldShift | 32   // C: query_pages_out.num_pages
 	ManagePagesInInputNumEntries   Field = 0x60<<FieldShift | 32   // C: manage_pages_in.input_num_entries
-	ManagePagesInPas               Field = 0x80<<FieldShift | 0    // C: manage_pages_in.pas
+	ManagePagesInPas               Field = 0x80 << FieldShift      // C: manage_pages_in.pas
 	ManagePagesOutOutputNumEntries Field = 0x40<<FieldShift | 32   // C: manage_pages_out.output_num_entries
-	ManagePagesOutPas              Field = 0x80<<FieldShift | 0    // C: manage_pages_out.pas
+	ManagePagesOutPas              Field = 0x80 << FieldShift      // C: manage_pages_out.pas
 	PagesGive                            = 1                       // C: MLX5_MANAGE_PAGES_IN_OP_MOD_ALLOCATION_SUCCESS
 	PagesTake                            = 2                       // C: MLX5_MANAGE_PAGES_IN_OP_MOD_HCA_RETURN_PAGES
 	QueryAdapterOutSize                  = 0x110                   // C: sizeof(struct mlx5_ifc_query_adapter_out_bits) / 8
@@ -50,7 +50,7 @@ const (
 	CreateEQInSize         = 0x110                   // C: sizeof(struct mlx5_ifc_create_eq_in_bits) / 8
 	CreateEQInEQC    Field = 0x80<<FieldShift | 512  // C: create_eq_in.eq_context_entry
 	CreateEQInEvents Field = 0x2c0<<FieldShift | 256 // C: create_eq_in.event_bitmask
-	CreateEQInPas    Field = 0x880<<FieldShift | 0   // C: create_eq_in.pas
+	CreateEQInPas    Field = 0x880 << FieldShift     // C: create_eq_in.pas
 	EQCLogEQSize     Field = 0x63<<FieldShift | 5    // C: eqc.log_eq_size
 	EQCUARPage       Field = 0x68<<FieldShift | 24   // C: eqc.uar_page
 	EQCIntr          Field = 0xb4<<FieldShift | 12   // C: eqc.intr

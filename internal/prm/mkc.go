@@ -41,7 +41,7 @@ const (
 	CreateMkeyInUmemValid  Field = 0x61<<FieldShift | 1   // C: create_mkey_in.mkey_umem_valid
 	CreateMkeyInMKC        Field = 0x80<<FieldShift | 512 // C: create_mkey_in.memory_key_mkey_entry
 	CreateMkeyInOctwords   Field = 0x300<<FieldShift | 32 // C: create_mkey_in.translations_octword_actual_size
-	CreateMkeyInEntries    Field = 0x880<<FieldShift | 0  // C: create_mkey_in.klm_pas_mtt
+	CreateMkeyInEntries    Field = 0x880 << FieldShift    // C: create_mkey_in.klm_pas_mtt
 	CreateMkeyInUmemID     Field = 0x320<<FieldShift | 32 // UCX: ib_mlx5_ifc.h create_mkey_in.mkey_umem_id
 	CreateMkeyInUmemOffset Field = 0x340<<FieldShift | 64 // UCX: ib_mlx5_ifc.h create_mkey_in.mkey_umem_offset
 	QueryMkeyOutMKC        Field = 0x80<<FieldShift | 512 // C: query_mkey_out.memory_key_mkey_entry
@@ -61,7 +61,7 @@ const (
 	CreateUmemInLogPageSize Field = 0x11b<<FieldShift | 5  // C: create_umem_in.umem.log_page_size
 	CreateUmemInPageOffset  Field = 0x120<<FieldShift | 32 // C: create_umem_in.umem.page_offset
 	CreateUmemInNumOfMTT    Field = 0x140<<FieldShift | 64 // C: create_umem_in.umem.num_of_mtt
-	CreateUmemInMTT         Field = 0x180<<FieldShift | 0  // C: create_umem_in.umem.mtt
+	CreateUmemInMTT         Field = 0x180 << FieldShift    // C: create_umem_in.umem.mtt
 	MTTRead                       = 1                      // C: MLX5_EN_RD
 	MTTWrite                      = 2                      // C: MLX5_EN_WR
 )

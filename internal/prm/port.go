@@ -17,8 +17,8 @@ const (
 	HCAVportSmLID             Field = 0x3a0<<FieldShift | 16  // C: query_hca_vport_context_out.hca_vport_context.sm_lid
 	VportTableIndex           Field = 0x70<<FieldShift | 16   // C: query_hca_vport_gid_in.gid_index
 	VportGIDOutCount          Field = 0x60<<FieldShift | 16   // C: query_hca_vport_gid_out.gids_num
-	VportGIDOutGIDs           Field = 0x80<<FieldShift | 0    // C: query_hca_vport_gid_out.gid
-	VportPkeyOutPkeys         Field = 0x80<<FieldShift | 0    // C: query_hca_vport_pkey_out.pkey
+	VportGIDOutGIDs           Field = 0x80 << FieldShift      // C: query_hca_vport_gid_out.gid
+	VportPkeyOutPkeys         Field = 0x80 << FieldShift      // C: query_hca_vport_pkey_out.pkey
 	MADIFCInSize                    = 0x110                   // C: sizeof(struct mlx5_ifc_mad_ifc_in_bits) / 8
 	MADIFCInMAD               Field = 0x80<<FieldShift | 2048 // C: mad_ifc_in.mad
 	MADIFCOutMAD              Field = 0x80<<FieldShift | 2048 // C: mad_ifc_out.response_mad_packet
@@ -60,7 +60,7 @@ const (
 // Port registers, which ACCESS_REG reads and writes.
 const (
 	AccessRegID             Field = 0x50<<FieldShift | 16 // C: access_register_in.register_id
-	AccessRegData           Field = 0x80<<FieldShift | 0  // C: access_register_in.register_data
+	AccessRegData           Field = 0x80 << FieldShift    // C: access_register_in.register_data
 	AccessRegWrite                = 0                     // C: MLX5_ACCESS_REGISTER_IN_OP_MOD_WRITE
 	RegisterPMTU                  = 0x5003                // C: MLX5_REG_PMTU
 	RegisterPTYS                  = 0x5004                // C: MLX5_REG_PTYS

@@ -135,7 +135,7 @@ const (
 	CreateQPInWQUmemOffset Field = 0x800<<FieldShift | 64  // C: create_qp_in.wq_umem_offset
 	CreateQPInWQUmemID     Field = 0x840<<FieldShift | 32  // C: create_qp_in.wq_umem_id
 	CreateQPInWQUmemValid  Field = 0x860<<FieldShift | 1   // C: create_qp_in.wq_umem_valid
-	CreateQPInPas          Field = 0x880<<FieldShift | 0   // C: create_qp_in.pas
+	CreateQPInPas          Field = 0x880 << FieldShift     // C: create_qp_in.pas
 
 	ModifyQPInSize               = 0x110                   // C: sizeof(struct mlx5_ifc_init2rtr_qp_in_bits) / 8
 	ModifyQPInOptParamMask Field = 0x80<<FieldShift | 32   // C: init2rtr_qp_in.opt_param_mask

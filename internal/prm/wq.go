@@ -22,7 +22,7 @@ const (
 	WQDBRUmemID          Field = 0x140<<FieldShift | 32 // C: wq.dbr_umem_id
 	WQUmemID             Field = 0x160<<FieldShift | 32 // C: wq.wq_umem_id
 	WQUmemOffset         Field = 0x180<<FieldShift | 64 // C: wq.wq_umem_offset
-	WQPas                Field = 0x600<<FieldShift | 0  // C: wq.pas
+	WQPas                Field = 0x600 << FieldShift    // C: wq.pas
 
 	WQTypeList           = 0 // C: MLX5_WQ_TYPE_LINKED_LIST
 	WQTypeCyclic         = 1 // C: MLX5_WQ_TYPE_CYCLIC
@@ -71,6 +71,6 @@ const (
 	SRQCDbRecordAddrL Field = 0x160<<FieldShift | 30 // C: xrc_srqc.db_record_addr_l
 	CreateSRQInSize         = 0x110                  // C: sizeof(struct mlx5_ifc_create_xrc_srq_in_bits) / 8
 	CreateSRQInSRQC   Field = 0x80<<FieldShift | 512 // C: create_xrc_srq_in.xrc_srq_context_entry
-	CreateSRQInPas    Field = 0x880<<FieldShift | 0  // C: create_xrc_srq_in.pas
+	CreateSRQInPas    Field = 0x880 << FieldShift    // C: create_xrc_srq_in.pas
 	ArmRQInLwm        Field = 0x70<<FieldShift | 16  // C: arm_rq_in.lwm
 )

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/driver"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
@@ -143,6 +144,10 @@ func publicError(err error) error {
 func (d *Device) failed(step string, err error) error {
 	if err == nil {
 		return nil
+	}
+	// The kernel's back end names the adapter and a finer step itself.
+	if strings.HasPrefix(err.Error(), d.Name()+": ") {
+		return publicError(err)
 	}
 	return fmt.Errorf("%s on %s: %w", step, d.Name(), publicError(err))
 }

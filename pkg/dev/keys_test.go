@@ -124,3 +124,22 @@ func TestKSMKeyOfARegion(t *testing.T) {
 		t.Error("the key reached past its region")
 	}
 }
+
+// Whatever kind of memory a key covers, the same four methods address it alike.
+func TestEveryKindOfKeyCountsBytes(t *testing.T) {
+	type key interface {
+		LKey() dataplane.LKey
+		RKey() dataplane.RKey
+		Segment(offset, length int) dataplane.Segment
+		Remote(offset int) dataplane.Remote
+	}
+	s := openSide(simHost(t, ""), "", dev.CQOptions{})
+	for _, k := range []key{
+		s.mr, must(s.pd.CreateIndirectKey(1)), must(s.mr.CreateKSMKey(0)), must(s.pd.AllocDeviceMemory(dev.DeviceMemoryOptions{})),
+	} {
+		at := k.Remote(0).Addr + 24
+		if k.Segment(24, 8) != (dataplane.Segment{Addr: at, Length: 8, Key: k.LKey()}) || k.Remote(24) != (dataplane.Remote{Addr: at, Key: k.RKey()}) {
+			t.Errorf("%T has %+v and %+v at offset 24", k, k.Segment(24, 8), k.Remote(24))
+		}
+	}
+}

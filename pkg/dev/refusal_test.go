@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mlx5ctl/mlx5ctl/internal/driver"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
 	"github.com/mlx5ctl/mlx5ctl/internal/sim"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
@@ -133,6 +134,10 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		"must be from 0 to 7":            s.tryQP(dev.QPOptions{Route: dev.Route{SL: 8}}),
 		"no GID at index 99":             s.tryQP(dev.QPOptions{Route: dev.Route{GIDIndex: new(99)}}),
 		"retry count is 8":               s.tryQP(dev.QPOptions{Timers: dev.Timers{Retries: new(8)}}),
+		"cannot have transport":          s.tryQP(dev.QPOptions{Transport: dataplane.DCT}),
+		"both a shared receive queue":    s.tryQP(dev.QPOptions{SRQ: cyclic, ReceiveDepth: 1}),
+		"UD can only send and receive":   s.tryQP(dev.QPOptions{Transport: dataplane.UD, UMR: true}),
+		"only a UD queue pair has":       s.tryQP(dev.QPOptions{QKey: 1}),
 		`unknown SRQ topology "ring"`:    errOf(s.pd.CreateSRQ(dev.SRQOptions{Topology: "ring"})),
 		"cannot have 12 strides":         errOf(s.pd.CreateSRQ(dev.SRQOptions{Topology: dev.TopologyListMP, Strides: 12})),
 		"cannot have 5000 bytes":         errOf(s.pd.CreateKSMKey(5000, []dev.Piece{{MR: s.mr}}, 0)),
@@ -193,5 +198,28 @@ func TestPortDown(t *testing.T) {
 	host.Inspect(func(adapters []*sim.Adapter) { adapters[0].SetLink(true) })
 	if event := must(s.device.NextEvent(deadline(t))); event.Kind != dev.EventPortActive || event.Err() != nil {
 		t.Errorf("plugging the cable gave %+v", event)
+	}
+}
+
+// A refuser fails every new protection domain.
+type refuser struct {
+	driver.Device
+	err error
+}
+
+func (r refuser) AllocPD() (driver.PD, error) { return 0, r.err }
+
+func TestAnErrorNamesTheAdapterOnceAndKeepsItsHint(t *testing.T) {
+	device := must(simHost(t, "").Open("sim0", dev.DeviceOptions{}))
+	for message, want := range map[string]string{
+		"sim0: pin 8 bytes: no": "sim0: pin 8 bytes: no", "no": "allocate a protection domain on sim0: no",
+	} {
+		device.WrapBackend(func(backend driver.Device) driver.Device {
+			return refuser{backend, &driver.Error{Code: driver.CodeMemlock, Message: message, Remedy: "raise it"}}
+		})
+		err := errOf(device.AllocPD())
+		if got, ok := errors.AsType[*dev.MemlockError](err); !ok || err.Error() != want || got.Hint() != "raise it" {
+			t.Errorf("%q became %v", message, err)
+		}
 	}
 }
