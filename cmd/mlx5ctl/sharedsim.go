@@ -76,6 +76,9 @@ func (f *remoteFlags) joinFabric(sim *dev.SimOptions) (dev.HostOptions, error) {
 	case f.flags.Changed("perftest"):
 		return dev.HostOptions{}, failure.Inputf("perftest cannot reach the software adapters of --sim").
 			WithHint("scripts/lab runs both programs on them, under the Linux driver")
+	case f.flags.Changed("relay"):
+		return dev.HostOptions{}, failure.Inputf("--relay does not apply with --sim and a HOST, whose server rings this end's doorbells").
+			WithHint("leave out HOST, or give --relay to 'mlx5ctl serve --sim'")
 	case f.flags.Changed("sim-fault") || f.flags.Changed("sim-adapters"):
 		return dev.HostOptions{}, failure.Inputf("--sim-fault and --sim-adapters do not apply with a HOST").WithHint(giveToServe)
 	}

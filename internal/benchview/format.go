@@ -77,7 +77,7 @@ func Write(w io.Writer, format Format, report *result.Report, options Options) e
 	}
 	layOutVerdicts(page, report)
 	if format == Markdown && report.Error != nil {
-		page.paragraph(bad, "Failed: "+report.Error.Message)
+		page.paragraph(bad, describeFailure(report.Error))
 	}
 	return page.writeTo(w)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"errors"
+	"flag"
 	"io"
 	"math"
 	"slices"
@@ -22,6 +23,9 @@ import (
 	"github.com/mlx5ctl/mlx5ctl/internal/render"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
 )
+
+// Property tests are seeded, so that a failure repeats; -rapid.seed=0 explores.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 var (
 	allFormats = []Format{Table, JSON, CSV, Markdown, JUnit, Benchstat, IntervalLog, HTML}
@@ -193,6 +197,13 @@ func TestHdrHistogramsReaderTakesTheIntervalLog(t *testing.T) {
 		if h.Tag() != "write/"+mode+"/size=8/qp=2" || h.TotalCount() != 1000 || h.Max() != 1999 || h.StartTimeMs() != start || h.EndTimeMs() != start+1000 {
 			t.Errorf("interval %d: %s, %d samples up to %d, from %d to %d", i, h.Tag(), h.TotalCount(), h.Max(), h.StartTimeMs(), h.EndTimeMs())
 		}
+	}
+}
+
+func TestTheLastRowEndsAtTheMaximum(t *testing.T) {
+	rows := logBuckets([]result.Bucket{{From: 13307, To: 13311, Count: 1}, {From: 36e11, To: 1e13, Count: 1}})
+	if last := rows[len(rows)-1]; last.To != 1e13 || last.Count != 1 {
+		t.Errorf("the last row is %v", last)
 	}
 }
 

@@ -49,6 +49,9 @@ func logBuckets(buckets []result.Bucket) []result.Bucket {
 		for len(buckets) > 0 && (buckets[0].From <= row.To || row.To == most) {
 			row.Count, buckets = row.Count+buckets[0].Count, buckets[1:]
 		}
+		if len(buckets) == 0 { // the last bucket may be wider than a row
+			row.To = most
+		}
 		rows, from = append(rows, row), row.To+1
 	}
 	return rows

@@ -67,7 +67,7 @@ func WriteHTML(w io.Writer, runs []Run) error {
 		layOutResults(&shown.Page, run.Report)
 		layOutVerdicts(&shown.Page, run.Report)
 		if run.Report.Error != nil {
-			shown.Page.paragraph(bad, "Failed: "+run.Report.Error.Message)
+			shown.Page.paragraph(bad, describeFailure(run.Report.Error))
 		}
 		layOutEnvironment(&shown.Page, run.Report.Environment)
 		document.Runs = append(document.Runs, shown)
@@ -220,6 +220,7 @@ func layOutEnvironment(p page, e result.Environment) {
 		{"kernel", e.Local.Kernel, e.Peer.Kernel}, {"CPU", e.Local.CPU, e.Peer.CPU},
 		{"governor", e.Local.Governor, e.Peer.Governor}, {"adapter", e.Local.Adapter, e.Peer.Adapter},
 		{"firmware", e.Local.Firmware, e.Peer.Firmware}, {"PCIe", e.Local.PCIeLink, e.Peer.PCIeLink},
+		{"placement", describePlacement(e.Local.Placement), describePlacement(e.Peer.Placement)},
 	} {
 		if row[1] != "" || row[2] != "" {
 			g.rows = append(g.rows, []string{row[0], cmp.Or(row[1], absent), cmp.Or(row[2], absent)})

@@ -132,6 +132,10 @@ func describeEndpoint(e result.Endpoint) string {
 		phrase("MTU %d", cmp.Or(e.PathMTUBytes, e.MTUBytes))+when(e.PathMTUBytes > 0 && e.PathMTUBytes < e.MTUBytes, fmt.Sprintf(" (port %d)", e.MTUBytes)))
 }
 
+func describePlacement(p result.Placement) string {
+	return joined("; ", append([]string{phrase("CPU %s", strings.Trim(fmt.Sprint(p.CPUs), "[]"))}, p.Notes...)...)
+}
+
 // DescribeGID says in a line which GID was used and why, or nothing if none was.
 func DescribeGID(gid *result.GID) string {
 	if gid == nil {
@@ -143,11 +147,19 @@ func DescribeGID(gid *result.GID) string {
 // Summary gives a result in one line.
 func Summary(r *result.Result) string {
 	headline := quantity(r.GbitPerS, result.UnitGbitPerS)
+	if r.GbitPerS == 0 {
+		headline = quantity(r.MsgPerS, result.UnitMsgPerS)
+	}
 	if r.Mode == result.ModeLatency {
 		headline = joined(" ", "p50", quantity(float64(r.Latency.P50), result.UnitNs), kindOf(r))
 	}
 	return labelOf(r) + ": " + joined(", ", map[bool]string{true: "partial", false: "done"}[r.Partial], when(r.Messages > 0, tally(r.Messages)+" messages, "+headline),
 		when(r.Environment.Simulated(), "simulated"))
+}
+
+// describeFailure keeps apart, in one line, the errors that a failure has a line for.
+func describeFailure(f *result.Failure) string {
+	return "Failed: " + strings.ReplaceAll(f.Message, "\n", "; ")
 }
 
 func describeGate(gate result.GateOutcome) string {

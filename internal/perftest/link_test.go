@@ -3,6 +3,7 @@ package perftest
 import (
 	"bufio"
 	"bytes"
+	"flag"
 	"net/netip"
 	"strings"
 	"testing"
@@ -10,6 +11,9 @@ import (
 
 	"pgregory.net/rapid"
 )
+
+// Property tests are seeded, so that a failure repeats; -rapid.seed=0 explores.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 // A transcript is a peer that says what it was given, and records each write.
 type transcript struct {

@@ -71,9 +71,9 @@ func (d Dir) openStepwise(name string, flags int) (int, error) {
 	return fd, nil
 }
 
-// texts walks to the directory once and spends three system calls on each short
+// Texts walks to the directory once and spends three system calls on each short
 // file, because a host has thousands of GID slots.
-func (d Dir) texts(name string) map[string]string {
+func (d Dir) Texts(name string) map[string]string {
 	dir, err := d.openFile(name, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return nil

@@ -71,13 +71,13 @@ func Names(fsys fs.FS, dir string) []string {
 
 // A textsFS reads all the attributes of a directory faster than one by one.
 type textsFS interface {
-	texts(dir string) map[string]string
+	Texts(dir string) map[string]string
 }
 
 // Texts returns the [Text] of everything in a directory, by name.
 func Texts(fsys fs.FS, dir string) map[string]string {
 	if fast, ok := fsys.(textsFS); ok {
-		return fast.texts(dir)
+		return fast.Texts(dir)
 	}
 	entries, _ := fs.ReadDir(fsys, dir)
 	texts := make(map[string]string, len(entries))
@@ -102,9 +102,17 @@ func LinkName(fsys fs.FS, name string) string {
 	return path.Base(target)
 }
 
+// A resolvingFS follows a path faster than step by step.
+type resolvingFS interface {
+	Resolve(name string) (string, error)
+}
+
 // Resolve returns the path without links that leads to the same file as name.
 // A link that leaves the tree leads nowhere.
 func Resolve(fsys fs.FS, name string) (string, error) {
+	if fast, ok := fsys.(resolvingFS); ok {
+		return fast.Resolve(name)
+	}
 	resolved, rest := ".", name
 	for links := 0; rest != ""; {
 		var element string

@@ -34,9 +34,9 @@ const (
 	greetingBytes  = 16
 	nonceBytes     = 32
 
-	// MinTimeout and MaxTimeout bound the silence after which a peer counts as lost.
+	// MinTimeout and maxTimeout bound the silence after which a peer counts as lost.
 	MinTimeout = 500 * time.Millisecond
-	MaxTimeout = time.Hour
+	maxTimeout = time.Hour
 
 	no, yes byte = 0, 1
 )
@@ -54,7 +54,7 @@ var perftestVersion = regexp.MustCompile(`^[0-9]+\.[0-9]+\x00`)
 // Dial connects to a server within timeout, which is then the longest silence
 // that either end bears. An empty token suits only a server that asks for none.
 func Dial(ctx context.Context, address string, protocol Protocol, token string, timeout time.Duration) (*Conn, error) {
-	timeout = min(max(timeout, MinTimeout), MaxTimeout)
+	timeout = min(max(timeout, MinTimeout), maxTimeout)
 	socket, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
@@ -155,7 +155,7 @@ func greetClient(socket net.Conn, protocol Protocol, token string) (*Conn, error
 		return nil, err
 	}
 	timeout := time.Duration(binary.BigEndian.Uint32(hello[nonceBytes:])) * time.Millisecond
-	return newConn(socket, min(max(timeout, MinTimeout), MaxTimeout), keys.derive("server frames"), keys.derive("client frames")), nil
+	return newConn(socket, min(max(timeout, MinTimeout), maxTimeout), keys.derive("server frames"), keys.derive("client frames")), nil
 }
 
 func readGreeting(r io.Reader, protocol Protocol) error {

@@ -5,6 +5,7 @@ package proxy_test
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/driver/proxy"
@@ -86,6 +88,17 @@ func TestKilledClientsLeaveNothingBehind(t *testing.T) {
 	// One more may be the connection that is about to be closed.
 	if now := len(must(os.ReadDir("/proc/self/fd"))); now > descriptors+1 {
 		t.Errorf("%d descriptors are open, %d were before", now, descriptors)
+	}
+}
+
+func TestAClientSeesTheAdaptersAsTheDaemonDoes(t *testing.T) {
+	own := must(dev.OpenHost(dev.HostOptions{Sim: &dev.SimOptions{}}))
+	defer own.Close()
+	lent := must(dev.OpenHost(dev.HostOptions{Proxy: proxy.NewLender(t, proxy.Options{}).Socket}))
+	defer lent.Close()
+	want, got := must(json.Marshal(own.Devices())), must(json.Marshal(lent.Devices()))
+	if diff := cmp.Diff(string(want), string(got)); diff != "" {
+		t.Error(diff)
 	}
 }
 

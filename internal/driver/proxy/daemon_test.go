@@ -305,6 +305,9 @@ func TestSysfsShowsOnlyWhatIsPublic(t *testing.T) {
 	if found, err := serveSysfs(tree, sysfsRequest{sysfsRead, "devices/f/config"}); len(found.Data) != 64 {
 		t.Errorf("configuration space gave %d bytes, %v", len(found.Data), err)
 	}
+	if found, err := serveSysfs(tree, sysfsRequest{sysfsTexts, "devices/f"}); len(found.Texts) != 2 || found.Texts["vpd"] != "" {
+		t.Errorf("the whole folder gave %q, %v", found.Texts, err)
+	}
 	for name, want := range map[string]error{
 		"devices/f/vpd": unix.EACCES, "kernel/debug/x": unix.EACCES, "devices/../kernel/debug/x": unix.EINVAL, "devices/g": unix.ENOENT,
 	} {

@@ -18,6 +18,8 @@ import (
 // Every later daemon must accept it.
 const conversation = `hello {"version":1}
 sysfs {"op":"read","path":"class/infiniband/sim0/fw_ver"}
+sysfs {"op":"texts","path":"class/infiniband/sim0/ports/1/gids"}
+sysfs {"op":"resolve","path":"class/infiniband/sim0/device"}
 open {"Name":"sim0","UAR":0}
 query_port 1
 query_capabilities 0

@@ -38,6 +38,16 @@ func (r remoteSysfs) ReadLink(name string) (string, error) {
 	return string(found.Data), err
 }
 
+func (r remoteSysfs) Resolve(name string) (string, error) {
+	found, err := r.ask(sysfsResolve, name)
+	return string(found.Data), err
+}
+
+func (r remoteSysfs) Texts(dir string) map[string]string {
+	found, _ := r.ask(sysfsTexts, dir) // what cannot be read has no text
+	return found.Texts
+}
+
 func (r remoteSysfs) ReadDir(name string) (entries []fs.DirEntry, err error) {
 	found, err := r.ask(sysfsList, name)
 	for _, entry := range found.Entries {
@@ -101,9 +111,15 @@ func lookUp(tree fs.FS, asked sysfsRequest) (found sysfsReply, err error) {
 	switch asked.Op {
 	case sysfsRead:
 		found.Data, err = readPublic(tree, name)
-	case sysfsLink:
+	case sysfsTexts:
+		found.Texts, err = publicTexts(tree, name)
+	case sysfsLink, sysfsResolve:
+		follow := fs.ReadLink
+		if asked.Op == sysfsResolve {
+			follow = sysfs.Resolve
+		}
 		var target string
-		target, err = fs.ReadLink(tree, name)
+		target, err = follow(tree, name)
 		found.Data = []byte(target)
 	case sysfsList:
 		var entries []fs.DirEntry
@@ -124,6 +140,19 @@ func lookUp(tree fs.FS, asked sysfsRequest) (found sysfsReply, err error) {
 		err = syscall.EINVAL
 	}
 	return found, err
+}
+
+func publicTexts(tree fs.FS, dir string) (map[string]string, error) {
+	// JSON may spend six bytes on one.
+	room, texts := maxReplySize/8, map[string]string{}
+	for _, name := range sysfs.Names(tree, dir) {
+		data, _ := readPublic(tree, path.Join(dir, name)) // what cannot be read has no text
+		if room -= len(name) + len(data); room < 0 {
+			return nil, syscall.EFBIG
+		}
+		texts[name] = sysfs.Trim(data)
+	}
+	return texts, nil
 }
 
 func readPublic(tree fs.FS, name string) ([]byte, error) {

@@ -135,6 +135,9 @@ const (
 	sysfsStat  sysfsOp = "stat"
 	sysfsLstat sysfsOp = "lstat"
 	sysfsLink  sysfsOp = "link"
+	// These two each save a round trip for every GID slot, or step of a path.
+	sysfsTexts   sysfsOp = "texts"
+	sysfsResolve sysfsOp = "resolve"
 )
 
 type sysfsRequest struct {
@@ -143,8 +146,9 @@ type sysfsRequest struct {
 }
 
 type sysfsReply struct {
-	Data    []byte       `json:"data,omitempty"`
-	Entries []sysfsEntry `json:"entries,omitempty"`
+	Data    []byte            `json:"data,omitempty"`
+	Entries []sysfsEntry      `json:"entries,omitempty"`
+	Texts   map[string]string `json:"texts,omitempty"`
 }
 
 type sysfsEntry struct {

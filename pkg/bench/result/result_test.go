@@ -1,6 +1,7 @@
 package result
 
 import (
+	"flag"
 	"math"
 	"slices"
 	"testing"
@@ -8,6 +9,9 @@ import (
 
 	"pgregory.net/rapid"
 )
+
+// Property tests are seeded, so that a failure repeats; -rapid.seed=0 explores.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func resolved(t testing.TB, spec Spec) Spec {
 	t.Helper()
