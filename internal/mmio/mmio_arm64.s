@@ -10,73 +10,176 @@
 	VLD4   (from), [V0.D2, V1.D2, V2.D2, V3.D2]; \
 	VST4.P [V0.D2, V1.D2, V2.D2, V3.D2], 64(to)
 
-// func doorbell(s *Sender, last, head uint32)
-TEXT ·doorbell(SB), NOSPLIT, $0-16
-	MOVD  s+0(FP), R0
-	MOVWU last+8(FP), R1
-	MOVWU head+12(FP), R2
-	MOVD  Sender_ring(R0), R3
-	MOVD  Sender_mask(R0), R4
-	MOVD  Sender_record(R0), R5
-	MOVD  Sender_register(R0), R6
-	MOVD  Register_page(R6), R7
-	MOVD  Register_offset(R6), R8
-	MOVD  Register_half(R6), R9
-	AND   R1<<const_blockShift, R4, R1
-	MOVD  (R3)(R1), R1
-	ANDW  $0xffff, R2
-	REVW  R2, R2
-	DMB_OSHST                    // A: the WQEs before the record
-	MOVW  R2, (R5)
-	DSB_ST                       // B: the record before the register
-	MOVD  R1, (R7)(R8)
-	DSB_ST                       // C: flush the write-combining buffer
-	EOR   R9, R8
-	MOVD  R8, Register_offset(R6)
-	RET
+// Both routines that send keep a position in R1, the ring in R3 and its mask in R4,
+// the record's address in R5, the register in R6, its current half in R8, the
+// distance to the other in R9, and the flags in R11.
+#define LOAD_SENDER(s) \
+	MOVD Sender_ring(s), R3; \
+	MOVD Sender_mask(s), R4; \
+	MOVD Sender_record(s), R5; \
+	MOVD Sender_register(s), R6; \
+	MOVD Register_current(R6), R8; \
+	MOVD Register_half(R6), R9
 
-// func blueFlame(s *Sender, head, blocks uint32, count int, flags uint8)
-TEXT ·blueFlame(SB), NOSPLIT, $0-25
-	MOVD  s+0(FP), R0
-	MOVWU head+8(FP), R1
-	MOVWU blocks+12(FP), R2
-	MOVD  count+16(FP), R10
-	MOVBU flags+24(FP), R11
-	MOVD  Sender_ring(R0), R3
-	MOVD  Sender_mask(R0), R4
-	MOVD  Sender_record(R0), R5
-	MOVD  Sender_register(R0), R6
-	MOVD  Register_page(R6), R7
-	MOVD  Register_offset(R6), R8
-	MOVD  Register_half(R6), R9
+// LOCATE points R12 to the block at R1.
+#define LOCATE AND R1<<const_blockShift, R4, R12; ADD R3, R12
 
-next:
-	AND    R1<<const_blockShift, R4, R12
-	ADD    R3, R12
-	REV16W R1, R13
-	MOVH   R13, const_indexOffset(R12)
+// STAMP gives the WQE at R1 its index, which stays in R7, and its flags.
+#define STAMP \
+	LOCATE; \
+	REV16W R1, R7; \
+	MOVH   R7, const_indexOffset(R12); \
 	MOVB   R11, const_flagsOffset(R12)
-	ADDW   R2, R1, R14
-	ANDW   $0xffff, R14, R13
-	REVW   R13, R13
-	DMB_OSHST                    // A: the WQE before the record
-	MOVW   R13, (R5)
-	DSB_ST                       // B: the record before the register
-	ADD    R7, R8, R15
+
+// RECORD publishes a position: after the WQEs (A), and before the register (B).
+#define RECORD(position) \
+	ANDW $0xffff, position, R13; \
+	REVW R13, R13; \
+	DMB_OSHST; \
+	MOVW R13, (R5); \
+	DSB_ST
+
+// func send(s *Sender, b *Burst, head, count uint32, signal uint8)
+TEXT ·send(SB), NOSPLIT, $0-25
+	MOVD  s+0(FP), R0
+	MOVD  Sender_register(R0), R0
+	MOVBU Register_plain(R0), R0
+	CBZ   R0, 2(PC)
+	B     ·sendPlainly(SB)
+	B     ·sendIndirectly(SB)
+
+// func sendPlainly(s *Sender, b *Burst, head, count uint32, signal uint8)
+TEXT ·sendPlainly(SB), NOSPLIT, $0-25
+	MOVD  s+0(FP), R0
+	LOAD_SENDER(R0)
+	MOVD  b+8(FP), R0
+	MOVWU head+16(FP), R1
+	MOVWU count+20(FP), R10
+	MOVBU signal+24(FP), R16
+	MOVWU Burst_Blocks(R0), R2
+	MOVBU Burst_Flags(R0), R11
+	ORR   R11, R16                    // the last WQE's flags
+	MOVBU Burst_Whole(R0), R13
+	CBNZ  R13, whole
+
+batch:
+	MOVWU Burst_PerDoorbell(R0), R14
+	CMP   R10, R14
+	CSEL  HI, R10, R14, R14
+	SUB   R14, R10
+
+stamp:
+	STAMP
+	ADDW R2, R1
+	SUB  $1, R14
+	CBNZ R14, stamp
+	CBNZ R10, ring
+	MOVB R16, const_flagsOffset(R12)
+
+ring:
+	MOVD (R12), R14
+	RECORD(R1)
+	MOVD R14, (R8)
+	DSB_ST                            // C: flush the write-combining buffer
+	EOR  R9, R8
+	CBNZ R10, batch
+	B    done
+
+whole:
+	SUBS $1, R10
+	CSEL EQ, R16, R11, R11
+	STAMP
+	ADDW R2, R1, R14
+	RECORD(R14)
+	MOVD R8, R15
 
 block:
-	AND  R1<<const_blockShift, R4, R12 // the source wraps block by block
-	ADD  R3, R12
+	LOCATE                            // the source wraps block by block
 	COPY_BLOCK(R12, R15)
 	ADDW $1, R1
 	CMPW R14, R1
 	BNE  block
-	DSB_ST                       // C: flush the write-combining buffer
+	DSB_ST                            // C: flush the write-combining buffer
 	EOR  R9, R8
-	SUB  $1, R10
-	CBNZ R10, next
-	MOVD R8, Register_offset(R6)
+	CBNZ R10, whole
+
+done:
+	MOVD R8, Register_current(R6)
 	RET
+
+// func chain(s *Sender, c *Chain, times []uint64) int
+//
+// R1 is the position after the WQE in flight, and R7 that WQE's index as the adapter
+// writes it. R19 points to the trailer of the next entry in the CQ, and R20 is what
+// that should hold. R10 counts what is done of times.
+TEXT ·chain(SB), NOSPLIT, $0-48
+	MOVD   s+0(FP), R0
+	LOAD_SENDER(R0)
+	MOVD   c+8(FP), R0
+	MOVD   times_base+16(FP), R16
+	MOVD   times_len+24(FP), R17
+	MOVWU  Chain_head(R0), R1
+	MOVBU  Chain_flags(R0), R11
+	MOVD   Chain_entry(R0), R19
+	MOVD   Chain_trailer(R0), R20
+	MOVWU  Chain_consumed(R0), R21
+	MOVD   Chain_record(R0), R22
+	MOVD   Chain_stride(R0), R23
+	MOVD   Chain_end(R0), R24
+	MOVD   $const_trailerMask, R25
+	SUBW   $1, R1, R7
+	REV16W R7, R7
+	MOVD   ZR, R10
+
+await:
+	MOVD $const_chainLooks, R2
+
+look:
+	MOVD  (R19), R13
+	EOR   R20, R13
+	TST   R25, R13
+	BNE   other
+	DMB_OSHLD                          // the owner bit before the rest
+	MOVHU const_trailerCounter(R19), R13
+	EORW  R7, R13
+	TSTW  $0xffff, R13
+	BNE   stop
+	ISB   $15
+	MRS   CNTVCT_EL0, R13
+	MOVD  R13, (R16)(R10<<3)
+	ADD   $1, R10
+
+	ADDW  $1, R21
+	ANDW  $0xffffff, R21, R13
+	REVW  R13, R13
+	STLRW R13, (R22)                   // after the reads of the entry
+	ADD   R23, R19
+	CMP   R24, R19
+	BNE   post
+	MOVD  Chain_first(R0), R19
+	EOR   $(1<<const_trailerOwner), R20
+
+post:
+	STAMP
+	ADDW $1, R1
+	RECORD(R1)
+	MOVD R8, R15
+	COPY_BLOCK(R12, R15)
+	DSB_ST                             // C: flush the write-combining buffer
+	EOR  R9, R8
+	CMP  R17, R10
+	BNE  await
+
+stop:
+	MOVD R8, Register_current(R6)
+	MOVD R10, ret+40(FP)
+	RET
+
+other:
+	TBZ  $const_trailerOwner, R13, stop // the entry is written, and is something else
+	SUB  $1, R2
+	CBNZ R2, look
+	B    stop
 
 // func store(to, from *byte, size int)
 TEXT ·store(SB), NOSPLIT, $0-24

@@ -18,6 +18,14 @@ func TestLayoutAgreesWithPRM(t *testing.T) {
 		flagsOffset != prm.CtrlFlags || uarSize != prm.UARSize {
 		t.Error("mmio and prm disagree on the layout of a WQE or UAR")
 	}
+	var known [prm.CQESize]byte
+	copy(known[prm.CQEOpcodeQPN+1:], "\xff\xff\xff")
+	known[prm.CQEOpOwn] = 0xff
+	const trailer = prm.CQESize - trailerSize
+	if binary.LittleEndian.Uint64(known[trailer:]) != trailerMask || trailer+trailerCounter != prm.CQECounter ||
+		uint64(prm.CQEOwner)<<(8*(prm.CQEOpOwn-trailer)) != 1<<trailerOwner || prm.CQERequester != 0 {
+		t.Error("mmio and prm disagree on the layout of a CQE")
+	}
 	if size := unsafe.Sizeof(Register{}); size != cacheLine {
 		t.Errorf("a Register takes %d bytes, not a cache line", size)
 	}
@@ -33,21 +41,21 @@ func TestAssemblyMatchesSoftPath(t *testing.T) {
 		page, softPage, memory := make([]byte, uarSize), make([]byte, uarSize), make([]byte, SoftUARSize)
 		var record, softRecord uint32
 		offset := prm.UARBlueFlame + 512*rapid.IntRange(0, 1).Draw(t, "register")
-		hard := NewSender(ring, &record, NewRegister(page, offset, 512))
-		soft := NewSender(softRing, &softRecord, NewSoftRegister(NewSoftLane(memory, 0, SoftHooks{}), offset, 512))
+		locked := rapid.Bool().Draw(t, "locked")
+		hard := NewSender(ring, &record, NewRegister(page, offset, 512, locked))
+		soft := NewSender(softRing, &softRecord, NewSoftRegister(NewSoftLane(memory, 0, SoftHooks{}), offset, 512, locked))
 		consumer := NewSoftUAR(memory)
 
 		head := rapid.SampledFrom([]uint32{0, 0xfffa, 0xfffffffa}).Draw(t, "head")
 		for range 6 {
-			blocks, count := rapid.Uint32Range(1, 4).Draw(t, "blocks"), rapid.IntRange(1, 3).Draw(t, "count")
-			end, whole := head+blocks*uint32(count), rapid.Bool().Draw(t, "BlueFlame")
-			for _, s := range []*Sender{&hard, &soft} {
-				if whole {
-					s.BlueFlame(head, blocks, count, uint8(end))
-				} else {
-					s.Doorbell(end-blocks, s.Stamp(head, blocks, count, uint8(end)))
-				}
+			burst := Burst{
+				Blocks: rapid.Uint32Range(1, 4).Draw(t, "blocks"), PerDoorbell: rapid.Uint32Range(1, 4).Draw(t, "per doorbell"),
+				Flags: rapid.Byte().Draw(t, "flags"), Whole: rapid.Bool().Draw(t, "whole"),
 			}
+			count, signal := rapid.Uint32Range(1, 8/burst.Blocks).Draw(t, "count"), rapid.Byte().Draw(t, "signal")
+			hard.Send(&burst, head, count, signal)
+			soft.Send(&burst, head, count, signal)
+			end := head + burst.Blocks*count
 			head = end
 			consumer.Drain(func(offset int, data []byte) { Store(softPage, offset, data) })
 			if !bytes.Equal(ring, softRing) || !bytes.Equal(page, softPage) || record != softRecord {
@@ -63,9 +71,9 @@ func TestAssemblyMatchesSoftPath(t *testing.T) {
 func TestRegisterHalvesAlternate(t *testing.T) {
 	ring, page := bytes.Repeat([]byte{0xaa}, 2*blockSize), make([]byte, uarSize)
 	var record uint32
-	s := NewSender(ring, &record, NewRegister(page, 0x800, 512))
-	s.BlueFlame(0, 1, 1, 0)
-	s.Doorbell(1, 2)
+	s := NewSender(ring, &record, NewRegister(page, 0x800, 512, false))
+	s.Send(&Burst{Blocks: 1, Whole: true}, 0, 1, 0)
+	s.Send(&Burst{Blocks: 1, PerDoorbell: 1}, 1, 1, 0)
 	want := make([]byte, uarSize)
 	copy(want[0x800:], ring[:blockSize])
 	copy(want[0x900:], ring[blockSize:][:8])

@@ -2,6 +2,7 @@ package mmio
 
 import (
 	"math/bits"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 )
@@ -17,23 +18,30 @@ const (
 // A Register is one doorbell register of a UAR page, whose two halves take turns.
 // Its users must be serialised, since the turn belongs to the register.
 type Register struct {
-	page   unsafe.Pointer // nil if soft
-	offset uint64         // of the current half
-	half   uint64
-	soft   *SoftLane
-	_      [32]byte // two threads' registers share no cache line
+	// current is the half whose turn it is: an address, or if soft an offset in the page.
+	current uintptr
+	half    uintptr
+	page    *byte // keeps current valid, should the page be the collector's
+	soft    *SoftLane
+	// plain says that the register is neither soft nor locked.
+	plain, locked bool
+	mu            sync.Mutex // held over a doorbell, with its flush
+	_             [20]byte   // two threads' registers share no cache line
 }
 
 // NewRegister returns the register of size bytes at offset in a mapped UAR page.
-// Size 0 means an uncached page, which takes doorbells at one place.
-func NewRegister(page []byte, offset, size int) *Register {
+// Size 0 means an uncached page, which takes doorbells at one place. A locked
+// register serialises its users itself.
+func NewRegister(page []byte, offset, size int, locked bool) *Register {
 	_ = page[offset+max(size, 8)-1]
-	return &Register{page: unsafe.Pointer(&page[0]), offset: uint64(offset), half: uint64(size / 2)}
+	return &Register{
+		current: uintptr(unsafe.Pointer(&page[offset])), half: uintptr(size / 2), page: &page[0], plain: !locked, locked: locked,
+	}
 }
 
 // NewSoftRegister is [NewRegister] for a register whose stores go to lane.
-func NewSoftRegister(lane *SoftLane, offset, size int) *Register {
-	return &Register{soft: lane, offset: uint64(offset), half: uint64(size / 2)}
+func NewSoftRegister(lane *SoftLane, offset, size int, locked bool) *Register {
+	return &Register{current: uintptr(offset), half: uintptr(size / 2), soft: lane, locked: locked}
 }
 
 // A Sender announces the WQEs of one send ring through a register.
@@ -55,42 +63,52 @@ func (s *Sender) Block(position uint32) *[blockSize]byte {
 	return (*[blockSize]byte)(unsafe.Add(s.ring, uint64(position)<<blockShift&s.mask))
 }
 
-// Stamp gives count WQEs of the given size, which lie in the ring from head on,
-// their index and flags. It returns the position after them.
-func (s *Sender) Stamp(head, blocks uint32, count int, flags uint8) uint32 {
-	ring, mask := s.ring, s.mask
-	for ; count > 0; count-- {
-		wqe := unsafe.Add(ring, uint64(head)<<blockShift&mask)
-		*(*uint16)(unsafe.Add(wqe, indexOffset)) = bits.ReverseBytes16(uint16(head))
-		*(*uint8)(unsafe.Add(wqe, flagsOffset)) = flags
-		head += blocks
-	}
-	return head
+// A Burst is a way to announce WQEs that are alike.
+type Burst struct {
+	Blocks uint32 // of each WQE
+	// PerDoorbell is how many WQEs share a doorbell: the first 8 bytes of the last of them.
+	PerDoorbell uint32
+	Flags       uint8
+	// Whole has each WQE copied to the register instead, half of which it must fit.
+	Whole bool
 }
 
-// Doorbell announces everything before head with the first 8 bytes of the WQE at last.
-func (s *Sender) Doorbell(last, head uint32) {
-	if s.register.soft != nil {
-		s.announceSoftly(last, head, 8)
+// Send gives count WQEs, which lie in the ring from head on, their index and flags,
+// and announces them. The last also gets the flags in signal. Count is at least 1.
+func (s *Sender) Send(b *Burst, head, count uint32, signal uint8) { send(s, b, head, count, signal) }
+
+// send goes on in sendPlainly or sendIndirectly. The choice is made in assembly,
+// since a function with two calls would not be inlined.
+//
+//go:noescape
+func send(s *Sender, b *Burst, head, count uint32, signal uint8)
+
+//go:noescape
+func sendPlainly(s *Sender, b *Burst, head, count uint32, signal uint8)
+
+func sendIndirectly(s *Sender, b *Burst, head, count uint32, signal uint8) {
+	r := s.register
+	if r.locked {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+	}
+	if r.soft == nil {
+		sendPlainly(s, b, head, count, signal)
 		return
 	}
-	doorbell(s, last, head)
-}
-
-// BlueFlame stamps count WQEs as [Sender.Stamp] does, and announces each on its
-// own by copying it whole to the register. Count is at least 1, and a WQE fits half the register.
-func (s *Sender) BlueFlame(head, blocks uint32, count int, flags uint8) {
-	if s.register.soft != nil {
-		s.blueFlameSoftly(head, blocks, count, flags)
-		return
-	}
-	blueFlame(s, head, blocks, count, flags)
-}
-
-func (s *Sender) blueFlameSoftly(head, blocks uint32, count int, flags uint8) {
-	for range count {
-		next := s.Stamp(head, blocks, 1, flags)
-		s.announceSoftly(head, next, int(blocks)*blockSize)
+	for unrung := uint32(1); count > 0; unrung++ {
+		wqe, next := s.Block(head), head+b.Blocks
+		*(*uint16)(unsafe.Pointer(&wqe[indexOffset])) = bits.ReverseBytes16(uint16(head))
+		wqe[flagsOffset] = b.Flags
+		if count--; count == 0 {
+			wqe[flagsOffset] |= signal
+		}
+		if b.Whole {
+			s.announceSoftly(head, next, int(b.Blocks)*blockSize)
+		} else if unrung == b.PerDoorbell || count == 0 {
+			s.announceSoftly(head, next, 8)
+			unrung = 0
+		}
 		head = next
 	}
 }
@@ -102,15 +120,9 @@ func (s *Sender) announceSoftly(position, head uint32, size int) {
 	start := int(uint64(position) << blockShift & s.mask)
 	end := min(start+size, len(ring))
 	r := s.register
-	r.soft.Store(int(r.offset), ring[start:end], ring[:start+size-end])
-	r.offset ^= r.half
+	r.soft.Store(int(r.current), ring[start:end], ring[:start+size-end])
+	r.current ^= r.half
 }
-
-//go:noescape
-func doorbell(s *Sender, last, head uint32)
-
-//go:noescape
-func blueFlame(s *Sender, head, blocks uint32, count int, flags uint8)
 
 // Store writes data, which is 8 bytes or whole blocks, at offset in a mapped UAR
 // page, in ascending order between barriers B and C.

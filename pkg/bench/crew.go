@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
-	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
@@ -47,7 +46,7 @@ func newCrew(ctx context.Context, sides []*Side, barrier Barrier) *crew {
 	if sides[0].configured() {
 		wanted = c.spec.CPUs
 	}
-	allowed, clock := len(allowedCPUs()), clock{mmio.CyclesPerSecond()}
+	allowed, clock := len(allowedCPUs()), clock{dataplane.CyclesPerSecond()}
 	available := allowed
 	if len(wanted) > 0 {
 		available = len(wanted)

@@ -10,10 +10,10 @@ import (
 	"sync"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/hostfacts"
-	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
 	"github.com/mlx5ctl/mlx5ctl/internal/sysfs"
 	"github.com/mlx5ctl/mlx5ctl/internal/version"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 )
 
 var localFacts = sync.OnceValue(hostfacts.Local)
@@ -49,7 +49,7 @@ func (s *Side) placement(c *crew) result.Placement {
 		if !slices.ContainsFunc(w.threads, func(t *thread) bool { return t.side == s }) {
 			continue
 		}
-		p.Clock = fmt.Sprintf("cycle counter, %.0f MHz", mmio.CyclesPerSecond()/1e6)
+		p.Clock = fmt.Sprintf("cycle counter, %.0f MHz", dataplane.CyclesPerSecond()/1e6)
 		if w.pinned {
 			p.CPUs = append(p.CPUs, w.seat.cpu)
 		}

@@ -5,7 +5,7 @@ package bench
 import (
 	"fmt"
 
-	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 )
 
 // flood keeps every send queue full, or feeds them on a schedule. Each completion
@@ -20,6 +20,9 @@ type flood struct {
 	// A lane has up to depth messages in flight, rings for each batch of them, and
 	// asks for a completion for each group.
 	depth, batch, group uint64
+	// replaces says that a group is one doorbell of a stream, and that until a lane
+	// nears its end each is simply posted again when it completes.
+	replaces bool
 
 	// unfilled counts the lanes that have yet to start, and busy those yet to end.
 	unfilled, busy int
@@ -45,6 +48,7 @@ func (f *flood) begin(w *worker, p phase) {
 		l.toSignal = min(f.group, l.unposted)
 	}
 	f.unfilled, f.busy, f.turn, f.offered = len(lanes), len(lanes), &lanes[0], 0
+	f.replaces = f.batch == f.group && lanes[0].stream != nil && p.rate == 0
 	f.schedule = p.begin(w.clock)
 	f.thread.meter.began, f.thread.meter.ended = f.start, f.start
 }
@@ -92,8 +96,8 @@ func (f *flood) feed() (status, error) {
 // offer posts the batches that are due. It takes the lanes strictly in turn, so
 // a full one delays the schedule, and the delay shows in the samples.
 func (f *flood) offer() (status, error) {
-	now := mmio.Cycles()
-	if now >= f.deadline && f.offered > 0 {
+	now := dataplane.Cycles()
+	if f.over(now, f.offered+f.batch) && f.offered > 0 {
 		f.windDown()
 	}
 	outcome := waiting
@@ -127,8 +131,8 @@ func (f *flood) reap(w *worker) (bool, error) {
 	if len(done) == 0 {
 		return false, pollErr
 	}
-	now, m := mmio.Cycles(), f.thread.meter
-	if now >= f.deadline {
+	now, m := dataplane.Cycles(), f.thread.meter
+	if f.over(now, f.offered+f.batch) {
 		f.windDown()
 	}
 	m.ended = now
@@ -138,23 +142,32 @@ func (f *flood) reap(w *worker) (bool, error) {
 		count := min(f.group, l.inFlight())
 		m.samples.add(uint64(int64(now<<laneBits-id&^(1<<laneBits-1)) >> laneBits))
 		m.messages, l.doneAt = m.messages+count, now
-		err := l.retire(count)
-		switch {
-		case err != nil:
-		case l.unposted == 0 && l.inFlight() == 0:
-			f.busy--
-		case !f.paced() && pollErr == nil:
-			room := f.depth - l.inFlight()
-			if f.batch > f.group {
-				room -= room % f.batch
-			}
-			err = f.fill(l, room, 0)
+		var err error
+		if f.replaces && l.unposted >= 2*f.group && pollErr == nil {
+			l.done, l.posted, l.unposted = l.done+count, l.posted+count, l.unposted-count
+			err = l.stream.Post(int(count), dataplane.Cycles()<<laneBits|l.index)
+		} else if err = l.retire(count); err == nil {
+			err = f.refill(l, pollErr == nil)
 		}
 		if err != nil {
 			return true, err
 		}
 	}
 	return true, pollErr
+}
+
+// refill uses the room that a completion has made, if the queues are sound.
+func (f *flood) refill(l *lane, sound bool) error {
+	switch room := f.depth - l.inFlight(); {
+	case l.unposted == 0 && l.inFlight() == 0:
+		f.busy--
+	case f.paced() || !sound:
+	case f.batch > f.group:
+		return f.fill(l, room-room%f.batch, 0)
+	default:
+		return f.fill(l, room, 0)
+	}
+	return nil
 }
 
 // fill posts up to count messages. They are timed from due, or if that is 0 from now.
@@ -172,7 +185,7 @@ func (f *flood) fill(l *lane, count, due uint64) error {
 		}
 		stamp := due
 		if due == 0 {
-			stamp = mmio.Cycles()
+			stamp = dataplane.Cycles()
 		}
 		if err := l.post(last, true, stamp<<laneBits|l.index); err != nil {
 			return err

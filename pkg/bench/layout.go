@@ -8,6 +8,7 @@ import (
 
 	"github.com/mlx5ctl/mlx5ctl/internal/units"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
 )
 
 const (
@@ -107,7 +108,7 @@ func (l *layout) planReceives(spec result.Spec) {
 	switch {
 	case multiPacket(spec):
 		l.recvBytes = packetStrides * packetStrideBytes
-		l.recvDepth = max(spec.RxDepth/packetStrides, 4)
+		l.recvDepth = max(spec.RxDepth/packetStrides, dev.MinMultiPacketDepth)
 		l.recvSlots = l.recvDepth
 		return
 	case spec.Op != result.OpSend:

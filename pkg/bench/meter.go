@@ -36,6 +36,14 @@ func (s *sampler) add(ticks uint64) {
 	s.addLong(ticks)
 }
 
+// addGaps adds the time from each of times to the next, starting at from.
+func (s *sampler) addGaps(from uint64, times []uint64) {
+	for _, to := range times {
+		s.add(to - from)
+		from = to
+	}
+}
+
 //go:noinline
 func (s *sampler) addLong(ticks uint64) { s.long.Record(s.nanoseconds(ticks)) }
 

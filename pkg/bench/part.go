@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/counters"
-	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 )
 
 // A Part is one end's share of a result; [Combine] joins the two.
@@ -132,7 +132,7 @@ func (t *tally) measurement() result.Measurement {
 
 // elapsed returns the time that was spent on messages until a moment.
 func (m *meter) elapsed(until uint64) time.Duration {
-	return clock{mmio.CyclesPerSecond()}.duration(until - m.began - m.rested)
+	return clock{dataplane.CyclesPerSecond()}.duration(until - m.began - m.rested)
 }
 
 // figures breaks what the thread sent down by flow.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 )
 
@@ -19,7 +20,11 @@ const (
 )
 
 // A pattern gives each message of one flow its own content.
-type pattern uint64
+type pattern struct {
+	seed uint64
+	// The bits of the first word that are in fixed are those of header in every message.
+	fixed, header uint64
+}
 
 // newPattern returns the pattern of what one end puts into its flow of that number.
 func newPattern(author Role, flow int) pattern {
@@ -27,12 +32,25 @@ func newPattern(author Role, flow int) pattern {
 	if author == Server {
 		id++
 	}
-	return pattern(id * patternFlowStep)
+	return pattern{seed: id * patternFlowStep}
+}
+
+// forTagMatching returns p for a multi-packet queue, which reads the first four bytes
+// of a send as a tag header's opcode: none, or eager if the message has several packets.
+func (p pattern) forTagMatching(severalPackets bool) pattern {
+	if p.fixed = 1<<32 - 1; severalPackets {
+		p.header = prm.TagHeaderEager
+	}
+	return p
 }
 
 // word returns the index'th eight bytes of a message.
 func (p pattern) word(message uint64, index int) uint64 {
-	return (uint64(p) + message + uint64(index)*patternWordStep) * patternMix
+	word := (p.seed + message + uint64(index)*patternWordStep) * patternMix
+	if index == 0 {
+		return word&^p.fixed | p.header
+	}
+	return word
 }
 
 func (p pattern) fill(buffer []byte, message uint64) {
@@ -79,7 +97,7 @@ func (p pattern) check(buffer []byte, message uint64, start int) *corruptError {
 // unless the buffer is damaged: then it returns expected, for check to fail on.
 func (p pattern) identify(buffer []byte, expected uint64) uint64 {
 	const nearness = 1 << 32
-	message := binary.LittleEndian.Uint64(buffer)*patternMixInverse - uint64(p)
+	message := binary.LittleEndian.Uint64(buffer)*patternMixInverse - p.seed
 	if message-expected+nearness < 2*nearness {
 		return message
 	}

@@ -6,8 +6,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 )
 
 // A Stage is one of the stretches of traffic that make up a run.
@@ -58,23 +58,38 @@ type schedule struct {
 	start, deadline uint64
 	// interval is the time from one message to the next, or zero if they are not paced.
 	interval float64
+	// catchUp is how long messages that were due in time may still leave once the
+	// deadline is noticed, and giveUpAt is when that ends.
+	catchUp, giveUpAt uint64
 }
 
 func (p phase) begin(c clock) schedule {
-	s := schedule{start: mmio.Cycles(), deadline: never}
+	s := schedule{start: dataplane.Cycles(), deadline: never}
 	if p.count == 0 {
 		s.deadline = s.start + c.ticks(p.duration)
 	}
 	if p.rate > 0 {
-		s.interval = c.perSecond / p.rate
+		s.interval, s.catchUp = c.perSecond/p.rate, c.ticks(p.duration/10)
 	}
 	return s
 }
 
-func (s schedule) paced() bool { return s.interval != 0 }
+func (s *schedule) paced() bool { return s.interval != 0 }
 
 // due returns when the phase's nth message, counted from 1, should leave.
-func (s schedule) due(n uint64) uint64 { return s.start + uint64(float64(n)*s.interval) }
+func (s *schedule) due(n uint64) uint64 { return s.start + uint64(float64(n)*s.interval) }
+
+// over reports whether it is too late for the nth message. One that was due before
+// the deadline still leaves, or a stall across the end would be in no sample.
+func (s *schedule) over(now, n uint64) bool {
+	if now < s.deadline {
+		return false
+	}
+	if s.giveUpAt == 0 {
+		s.giveUpAt = now + s.catchUp
+	}
+	return now >= s.giveUpAt || s.due(n) > s.deadline
+}
 
 // A lockstep times messages of which one is in flight at a time. One reading of
 // the clock ends a sample and starts the next, so that nothing goes uncounted.
@@ -107,9 +122,9 @@ func (l *lockstep) mayStart() bool { return l.left != 0 && l.sentAt < l.lookUpAt
 
 // admit reports whether the next message may start now. If not, the step ends with the status.
 func (l *lockstep) admit(w *worker) (bool, status) {
-	now := mmio.Cycles()
+	now := dataplane.Cycles()
 	switch {
-	case l.left == 0 || now >= l.deadline && l.meter.messages > 0:
+	case l.left == 0 || l.over(now, l.started+1) && l.meter.messages > 0:
 		return false, finished
 	case l.paced():
 		return l.admitOnSchedule(w, now)
@@ -141,7 +156,7 @@ func (l *lockstep) admitOnSchedule(w *worker, now uint64) (bool, status) {
 		return false, scheduled
 	}
 	for now < due {
-		now = mmio.Cycles()
+		now = dataplane.Cycles()
 	}
 	l.started++
 	l.sentAt = due

@@ -5,7 +5,6 @@ package bench
 import (
 	"time"
 
-	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 )
@@ -85,7 +84,7 @@ func (r *rally) listen(w *worker) (bool, error) {
 	}
 	// Nothing promises that the last byte lands last, so the rest gets some time.
 	err := r.checkWritten(f)
-	now := mmio.Cycles()
+	now := dataplane.Cycles()
 	switch {
 	case err == nil:
 		r.suspectAt = 0
@@ -176,7 +175,7 @@ func (p *ping) step(w *worker) (status, error) {
 		}
 		// A sample is halved, but a delay in starting counts in full.
 		p.sentAt -= p.late
-		p.complete(mmio.Cycles())
+		p.complete(dataplane.Cycles())
 		p.inFlight, outcome = false, moved
 		if p.paced() {
 			return moved, nil
@@ -199,7 +198,7 @@ func (p *ping) serve(w *worker) (bool, status, error) {
 			return false, status, nil
 		}
 		if p.paced() {
-			p.late = mmio.Cycles() - p.sentAt
+			p.late = dataplane.Cycles() - p.sentAt
 		}
 	}
 	p.left--
@@ -214,12 +213,12 @@ func (p *ping) serve(w *worker) (bool, status, error) {
 func (p *ping) endure(w *worker, outcome status) (status, error) {
 	spec := &p.thread.spec
 	switch {
-	case spec.Perftest && mmio.Cycles() >= p.deadline:
+	case spec.Perftest && dataplane.Cycles() >= p.deadline:
 		return finished, nil // perftest stops by its own clock, without a word
 	case spec.Connection != result.ConnectionUD || p.probing:
-	case int64(mmio.Cycles()-p.sentAt) > int64(w.ticks(datagramPatience)+p.late):
+	case int64(dataplane.Cycles()-p.sentAt) > int64(w.ticks(datagramPatience)+p.late):
 		p.meter.lost++
-		p.inFlight, p.sentAt = false, mmio.Cycles()
+		p.inFlight, p.sentAt = false, dataplane.Cycles()
 		return max(outcome, scheduled), nil
 	}
 	return outcome, nil
@@ -266,7 +265,7 @@ func (p *pong) step(w *worker) (status, error) {
 		if err := p.send(); err != nil {
 			return outcome, err
 		}
-		p.count(mmio.Cycles())
+		p.count(dataplane.Cycles())
 		p.owed, outcome = false, moved
 	}
 	return outcome, nil
@@ -283,7 +282,7 @@ func (p *pong) count(now uint64) {
 
 // pause uses a silence: to end the phase, or to rest while the other end does.
 func (p *pong) pause(w *worker, outcome status) (status, error) {
-	now := mmio.Cycles()
+	now := dataplane.Cycles()
 	if p.over(w, p.answered, now) {
 		status, err := p.wrapUp()
 		return max(outcome, status), err

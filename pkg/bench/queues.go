@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
@@ -188,6 +187,10 @@ func (t *thread) newFlow(number int) (*flow, error) {
 		source: number * l.sourceSpan, target: number * l.targetSpan,
 		mine: newPattern(role, number), theirs: newPattern(role.other(), number),
 	}
+	if multiPacket(spec) && spec.Op == result.OpSend {
+		several := spec.SizeBytes > t.side.route.MTU
+		f.mine, f.theirs = f.mine.forTagMatching(several), f.theirs.forTagMatching(several)
+	}
 	for slot := range l.slots {
 		fill := func(data []byte) { f.mine.fill(data, uint64(slot)) }
 		switch {
@@ -272,7 +275,7 @@ func (t *thread) assignTasks() {
 	if !l.sends && !l.receives {
 		return
 	}
-	nsPerTick := 1e9 / mmio.CyclesPerSecond()
+	nsPerTick := 1e9 / dataplane.CyclesPerSecond()
 	if spec.PingPong() {
 		nsPerTick /= 2
 	}

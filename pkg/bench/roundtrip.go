@@ -3,7 +3,7 @@
 package bench
 
 import (
-	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 )
 
 // roundTrip times operations that the other end's adapter answers by itself,
@@ -15,10 +15,17 @@ type roundTrip struct {
 	// lane takes the next message, or has the one in flight.
 	lane     *lane
 	inFlight bool
-	_        padding
+	// chains says that each message follows the last on one stream, with nothing to do in between.
+	chains bool
+	times  [64]uint64
+	_      padding
 }
 
-func (r *roundTrip) begin(w *worker, p phase) { r.lockstep.begin(w, p, len(r.thread.flows)) }
+func (r *roundTrip) begin(w *worker, p phase) {
+	t := r.thread
+	r.chains = len(t.lanes) == 1 && r.lane.stream != nil && p.rate == 0 && !t.spec.Events
+	r.lockstep.begin(w, p, len(t.flows))
+}
 
 func (r *roundTrip) awaited() string { return "a completion" }
 
@@ -37,11 +44,14 @@ func (r *roundTrip) step(w *worker) (status, error) {
 			}
 			r.left--
 		}
+		if r.chains && r.chain() {
+			outcome = moved
+		}
 		done, err := r.thread.sent.poll(w.spins)
 		if r.inFlight = len(done) == 0; r.inFlight {
 			return outcome, err
 		}
-		r.complete(mmio.Cycles())
+		r.complete(dataplane.Cycles())
 		if err := l.retire(1); err != nil {
 			return moved, err
 		}
@@ -50,4 +60,25 @@ func (r *roundTrip) step(w *worker) (status, error) {
 			return moved, nil // a schedule that has fallen behind never waits
 		}
 	}
+}
+
+// chain follows the message in flight with others, for as long as they complete
+// promptly, and reports whether any did. Their samples are counted while the next is in flight.
+func (r *roundTrip) chain() bool {
+	l, before := r.lane, r.left
+	for r.mayStart() {
+		times := r.times[:min(r.left, uint64(len(r.times)))]
+		n := l.stream.Chain(times)
+		if n > 0 {
+			r.meter.samples.addGaps(r.sentAt, times[:n])
+			r.sentAt, r.meter.ended = times[n-1], times[n-1]
+			r.left -= uint64(n)
+		}
+		if n < len(times) {
+			break
+		}
+	}
+	count := before - r.left
+	l.posted, l.done, r.meter.messages = l.posted+count, l.done+count, r.meter.messages+count
+	return count > 0
 }

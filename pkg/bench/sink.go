@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
-	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 )
 
 // datagramLinger is how long datagrams may still arrive after their sender has finished.
@@ -79,11 +79,11 @@ func (s *sink) step(w *worker) (status, error) {
 			break
 		}
 		if outcome == waiting && s.meter != nil && s.meter.began == 0 {
-			s.meter.began = mmio.Cycles()
+			s.meter.began = dataplane.Cycles()
 		}
 		outcome = moved
 	}
-	now, had := mmio.Cycles(), s.inbox.arrived-s.base
+	now, had := dataplane.Cycles(), s.inbox.arrived-s.base
 	if s.of.received = had; outcome == moved && s.meter != nil {
 		s.meter.messages, s.meter.ended = had, now
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
-	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
+	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 )
 
 // A task is one loop of a workload, cut into steps so that a thread can run several.
@@ -45,7 +45,7 @@ const (
 	restCue   = 50 * time.Microsecond
 )
 
-// A clock converts to the ticks of [mmio.Cycles].
+// A clock converts to the ticks of [dataplane.Cycles].
 type clock struct{ perSecond float64 }
 
 func (c clock) ticks(d time.Duration) uint64 { return uint64(d.Seconds() * c.perSecond) }
@@ -84,11 +84,11 @@ type job struct {
 func (w *worker) work(p phase) {
 	jobs := w.beginJobs(p)
 	timeout := int64(w.ticks(w.crew.spec.Timeout))
-	movedAt := mmio.Cycles()
+	movedAt := dataplane.Cycles()
 	for len(jobs) > 0 && !w.crew.stopped.Load() {
 		var outcome status
 		jobs, outcome = w.stepAll(jobs)
-		now := mmio.Cycles()
+		now := dataplane.Cycles()
 		if outcome >= moved || !w.crew.started.Load() {
 			movedAt = now
 		}
@@ -123,7 +123,7 @@ func (w *worker) beginJobs(p phase) []job {
 			}
 		}
 	}
-	w.spins, w.shared, w.restedAt = spinPolls, len(jobs) > 1, mmio.Cycles()
+	w.spins, w.shared, w.restedAt = spinPolls, len(jobs) > 1, dataplane.Cycles()
 	if w.crowded || w.shared || w.crew.spec.Events {
 		w.spins = 1
 	}
@@ -165,9 +165,9 @@ func (w *worker) stall(j job) error {
 
 // rest gives the runtime its turn, lets grace pass, and returns the time.
 func (w *worker) rest(grace time.Duration) uint64 {
-	until := mmio.Cycles() + w.ticks(grace)
+	until := dataplane.Cycles() + w.ticks(grace)
 	runtime.Gosched()
-	for w.restedAt = mmio.Cycles(); w.restedAt < until; w.restedAt = mmio.Cycles() {
+	for w.restedAt = dataplane.Cycles(); w.restedAt < until; w.restedAt = dataplane.Cycles() {
 		if w.crowded {
 			yieldCPU()
 		}

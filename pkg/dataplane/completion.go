@@ -41,18 +41,19 @@ const (
 	HeaderInBuffer CompletionFlags = 1 << iota
 	// HeaderInCQE says that [CQ.Header] has it.
 	HeaderInCQE
-	// FirstPacket and LastPacket bound a message in a multi-packet queue.
+	// FirstPacket and LastPacket bound a message in a multi-packet queue. Only some
+	// adapters set FirstPacket, so count messages by LastPacket.
 	FirstPacket
 	LastPacket
 	// WasSolicited says that the sender gave the Solicited flag.
 	WasSolicited
 )
 
-func (q *SendQueue) completion(position uint32, cqe *[prm.CQESize]byte) Completion {
-	return Completion{
-		ID: q.slots[position&(q.blocks-1)].id, QPN: q.qpn, Op: Op(cqe[prm.CQEOpcodeQPN]),
-		Length: binary.BigEndian.Uint32(cqe[prm.CQEByteCount:]),
-	}
+// complete fills c in place, which the compiler would not do for a value returned.
+func (q *SendQueue) complete(c *Completion, position uint32, cqe *[prm.CQESize]byte) {
+	*c = Completion{}
+	c.ID, c.QPN, c.Op = q.slot(position).id, q.qpn, Op(cqe[prm.CQEOpcodeQPN])
+	c.Length = binary.BigEndian.Uint32(cqe[prm.CQEByteCount:])
 }
 
 // interpret handles any entry but a plain requester's. It reports whether it filled c.
@@ -82,7 +83,7 @@ func (cq *CQ) replied(index uint32, q *SendQueue, c *Completion) error {
 	if !ok {
 		return cq.unexpected(index, "for a request that is not outstanding")
 	}
-	*c = q.completion(position, cqe)
+	q.complete(c, position, cqe)
 	list := q.replyList(position)
 	if c.Op != OpRead && len(list) > 0 {
 		c.Length = binary.BigEndian.Uint32(list[prm.DataLength:])

@@ -95,38 +95,73 @@ func (cq *CQ) written(cqe *[prm.CQESize]byte, index uint32) bool {
 // n good ones that came before it. Its QP then flushes what else it holds, so
 // the first error is the one that tells the cause.
 func (cq *CQ) Poll(out []Completion) (n int, err error) {
-	index := cq.consumed
-	for n < len(out) {
-		cqe := cq.entry(index)
-		if !cq.written(cqe, index) {
-			break
-		}
-		mmio.ReadBarrier() // the owner bit before the other fields and the payload
-		opcodeQPN := binary.BigEndian.Uint32(cqe[prm.CQEOpcodeQPN:])
-		qp := cq.pairs.find(QPN(opcodeQPN & prm.NumberMask))
-		index++
-		// One test sends receives, inline payloads and errors the longer way.
-		if cqe[prm.CQEOpOwn]&^(prm.CQEOwner|prm.CQESolicited) == 0 && qp != nil && qp.Send != nil {
-			if position, ok := qp.Send.retire(binary.BigEndian.Uint16(cqe[prm.CQECounter:])); ok {
-				out[n] = qp.Send.completion(position, cqe)
-				n++
-				continue
-			}
-		}
-		var reported bool
-		if reported, err = cq.interpret(index-1, qp, &out[n]); err != nil {
-			break
-		} else if reported {
-			n++
-		}
-	}
-	if index == cq.consumed {
+	end := cq.writtenEnd(uint32(min(len(out), int(cq.entries))))
+	if end == cq.consumed {
 		cq.Idle()
 		return 0, nil
 	}
+	mmio.ReadBarrier() // the owner bits before the other fields and the payloads
+	index := cq.consumed
+	for index != end && err == nil {
+		taken := cq.takePlain(index, out[n:n+int(end-index)])
+		if n, index = n+taken, index+uint32(taken); index == end {
+			break
+		}
+		var reported bool
+		reported, err = cq.interpret(index, cq.pairs.find(qpnOf(cq.entry(index))), &out[n])
+		if index++; reported && err == nil {
+			n++
+		}
+	}
+	unreported := int(index-cq.consumed) - n
+	if cq.release(index); unreported > 0 && err == nil {
+		var more int
+		more, err = cq.Poll(out[n:])
+		n += more
+	}
+	return n, err
+}
+
+// writtenEnd returns the index after the entries that wait, looking at no more than limit.
+func (cq *CQ) writtenEnd(limit uint32) uint32 {
+	end := cq.consumed
+	for stop := end + limit; end != stop && cq.written(cq.entry(end), end); {
+		end++
+	}
+	return end
+}
+
+// takePlain fills out from the written entries from index on, and returns how far it
+// got. It makes no call, and so stops at a receive, an inline payload or an error.
+func (cq *CQ) takePlain(index uint32, out []Completion) int {
+	for i := range out {
+		cqe := cq.entry(index + uint32(i))
+		qp := cq.pairs.find(qpnOf(cqe))
+		if !plain(cqe) || qp == nil || qp.Send == nil {
+			return i
+		}
+		position, ok := qp.Send.retire(binary.BigEndian.Uint16(cqe[prm.CQECounter:]))
+		if !ok {
+			return i
+		}
+		qp.Send.complete(&out[i], position, cqe)
+	}
+	return len(out)
+}
+
+// plain reports whether cqe is a requester's, with neither an error nor a payload.
+func plain(cqe *[prm.CQESize]byte) bool {
+	return cqe[prm.CQEOpOwn]&^(prm.CQEOwner|prm.CQESolicited) == 0
+}
+
+func qpnOf(cqe *[prm.CQESize]byte) QPN {
+	return QPN(binary.BigEndian.Uint32(cqe[prm.CQEOpcodeQPN:]) & prm.NumberMask)
+}
+
+// release gives the adapter back the entries before index.
+func (cq *CQ) release(index uint32) {
 	cq.consumed = index
 	mmio.PublishRecord(cq.record, index&prm.NumberMask)
-	return n, err
 }
 
 // Idle lets a software adapter or a relay run, as an empty poll does; on hardware
@@ -172,16 +207,13 @@ func (cq *CQ) Acknowledge() { cq.events.Add(1) }
 // purge drops the waiting completions of a QP that makes no more, by moving the
 // others up over them. Each slot keeps its owner bit.
 func (cq *CQ) purge(qp *QueuePair) {
-	end := cq.consumed
-	for end-cq.consumed < cq.entries && cq.written(cq.entry(end), end) {
-		end++
-	}
+	end := cq.writtenEnd(cq.entries)
 	mmio.ReadBarrier() // the owner bits before the other fields
 	var dropped uint32
 	for index := end; index != cq.consumed; {
 		index--
 		cqe := cq.entry(index)
-		if QPN(binary.BigEndian.Uint32(cqe[prm.CQEOpcodeQPN:])&prm.NumberMask) == qp.qpn {
+		if qpnOf(cqe) == qp.qpn {
 			qp.discard(cqe)
 			dropped++
 		} else if dropped > 0 {
@@ -191,6 +223,5 @@ func (cq *CQ) purge(qp *QueuePair) {
 			to[prm.CQEOpOwn] = to[prm.CQEOpOwn]&^prm.CQEOwner | owner
 		}
 	}
-	cq.consumed += dropped
-	mmio.PublishRecord(cq.record, cq.consumed&prm.NumberMask)
+	cq.release(cq.consumed + dropped)
 }

@@ -95,7 +95,7 @@ func (q *SendQueue) blame(counter uint16, failed *CompletionError) {
 	if !ok {
 		return
 	}
-	if slot := q.slots[position&(q.blocks-1)]; slot.position == position {
+	if slot := q.slot(position); slot.position == position {
 		failed.ID = slot.id
 	}
 	if wqe, err := decode.WQE(q.read(position), decodeTransports[q.transport]); err == nil {

@@ -30,3 +30,8 @@ func cqeAt(ring []byte, offset uint64) *[prm.CQESize]byte {
 func lastWord(cqe *[prm.CQESize]byte) *uint32 {
 	return (*uint32)(unsafe.Pointer(&cqe[prm.CQECounter]))
 }
+
+// slot returns the slot of a position. There is one for each block, so the mask is the bounds check.
+func (q *SendQueue) slot(position uint32) *sendSlot {
+	return (*sendSlot)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(q.slots)), uintptr(position&(q.blocks-1))*unsafe.Sizeof(sendSlot{})))
+}

@@ -57,7 +57,7 @@ func NewQueuePair(layout QPLayout) (*QueuePair, error) {
 		qp.Send = &SendQueue{
 			sender:   mmio.NewSender(ring, mmio.Word(layout.Record, prm.RecordSend), layout.Register.port),
 			register: layout.Register, ring: ring, blocks: uint32(shape.SendBlocks), slots: make([]sendSlot, shape.SendBlocks),
-			qpn: layout.QPN, transport: layout.Transport, hostOrderAtomic: layout.HostOrderAtomics,
+			cq: layout.SendCQ, qpn: layout.QPN, transport: layout.Transport, hostOrderAtomic: layout.HostOrderAtomics,
 			maxWQESize: min(shape.SendWQESize, maxWQESize), maxInline: shape.Inline, scratch: make([]byte, shape.SendWQESize),
 		}
 	}

@@ -81,8 +81,6 @@ type Register struct {
 	offset    int
 	mode      MMIOMode
 	maxBlocks uint32 // of a BlueFlame WQE
-	locked    bool
-	mu        sync.Mutex // held over a doorbell, with its flush, if locked
 }
 
 // NewRegister returns register index of uar, of which there must be one user.
@@ -112,16 +110,16 @@ func NewRegister(uar UAR, index int, mode MMIOMode, shared bool) (*Register, err
 		return nil, errors.New("MMIO mode bf is for one thread; a shared register needs bf-mt")
 	}
 	r := &Register{
-		uar: uar.ID, offset: prm.UARBlueFlame + index*max(uar.RegisterSize, prm.UARDoorbellStride),
-		mode: mode, locked: shared || mode == MMIOBlueFlameShared,
+		uar: uar.ID, offset: prm.UARBlueFlame + index*max(uar.RegisterSize, prm.UARDoorbellStride), mode: mode,
 	}
+	locked := shared || mode == MMIOBlueFlameShared
 	if mode != MMIODoorbell {
 		r.maxBlocks = uint32(uar.RegisterSize / 2 / prm.WQEBlockSize)
 	}
 	if uar.Soft != nil {
-		r.port = mmio.NewSoftRegister(uar.lane(index), r.offset, uar.RegisterSize)
+		r.port = mmio.NewSoftRegister(uar.lane(index), r.offset, uar.RegisterSize, locked)
 	} else {
-		r.port = mmio.NewRegister(uar.Page, r.offset, uar.RegisterSize)
+		r.port = mmio.NewRegister(uar.Page, r.offset, uar.RegisterSize, locked)
 	}
 	return r, nil
 }

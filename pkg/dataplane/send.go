@@ -22,10 +22,12 @@ type SendQueue struct {
 	blocks   uint32 // in the ring
 	// nextFence is owed to the WQE that follows a UMR.
 	nextFence Flags
-	// laidBy is the stream that wrote the newest WQE, if one did.
-	laidBy *Stream
-	slots  []sendSlot // by the first block of a WQE
+	// laidBy is the stream that wrote the ring last, if one did, and filledBy
+	// is that stream once the whole ring holds its WQEs.
+	laidBy, filledBy *Stream
+	slots            []sendSlot // by the first block of a WQE
 
+	cq              *CQ
 	ring            []byte
 	qpn             QPN
 	transport       Transport
@@ -95,7 +97,7 @@ func (q *SendQueue) addAny(r *Request) error {
 
 // advance takes the WQE that was written at the head.
 func (q *SendQueue) advance(blocks uint32, id uint64) {
-	q.slots[q.head&(q.blocks-1)] = sendSlot{id, q.head}
+	*q.slot(q.head) = sendSlot{id, q.head}
 	q.last, q.head = q.head, q.head+blocks
 }
 
@@ -113,18 +115,11 @@ func (q *SendQueue) Ring() {
 	if q.rung == q.head {
 		return
 	}
-	r := q.register
-	if r.locked {
-		r.mu.Lock()
-	}
-	if wqe := q.sender.Block(q.last); q.rung == q.last && r.takesWhole(wqe[prm.CtrlDS]) {
-		q.sender.BlueFlame(q.last, q.head-q.last, 1, wqe[prm.CtrlFlags])
-	} else {
-		q.sender.Doorbell(q.last, q.head)
-	}
-	if r.locked {
-		r.mu.Unlock()
-	}
+	wqe := q.sender.Block(q.last)
+	q.sender.Send(&mmio.Burst{
+		Blocks: q.head - q.last, PerDoorbell: 1, Flags: wqe[prm.CtrlFlags],
+		Whole: q.rung == q.last && q.register.takesWhole(wqe[prm.CtrlDS]),
+	}, q.last, 1, 0)
 	q.rung = q.head
 }
 

@@ -88,7 +88,7 @@ func TestStreamEqualsPlainPosts(t *testing.T) {
 					request.Flags = Signaled
 				}
 				check(t, b.Send.Post(&request))
-				if at := first + uint32(i)*stream.blocks; !bytes.Equal(a.Send.read(at), b.Send.read(at)) {
+				if at := first + uint32(i)*stream.burst.Blocks; !bytes.Equal(a.Send.read(at), b.Send.read(at)) {
 					t.Fatalf("WQE %d:\n got %x\nwant %x", at, a.Send.read(at), b.Send.read(at))
 				}
 			}

@@ -3,6 +3,7 @@ package dataplane
 import (
 	"errors"
 
+	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
 	"github.com/mlx5ctl/mlx5ctl/internal/prm"
 )
 
@@ -14,15 +15,11 @@ import (
 // A stream may be mixed freely with other posts to its queue, at the price of
 // laying its WQEs out again.
 type Stream struct {
-	queue       *SendQueue
-	blocks      uint32 // of each WQE
-	perDoorbell int
-	flags       uint8
-	blueFlame   bool // whether a lone WQE goes by BlueFlame
-	// inPlace says that the whole ring holds the right WQEs; laid counts the
-	// blocks written towards that.
-	inPlace, tiles bool
-	laid           uint32
+	queue *SendQueue
+	burst mmio.Burst
+	// tiles says that the WQEs can stay in the ring, and laid counts the blocks written towards that.
+	tiles bool
+	laid  uint32
 	// turn is the request that the WQE at position turnAt is to be.
 	turn   int
 	turnAt uint32
@@ -36,7 +33,7 @@ func (q *SendQueue) NewStream(requests []Request, perDoorbell int) (*Stream, err
 		return nil, errors.New("a stream needs a request, and at least one to a doorbell")
 	}
 	flags := requests[0].Flags &^ Signaled
-	s := &Stream{queue: q, perDoorbell: perDoorbell, flags: uint8(flags)}
+	s := &Stream{queue: q, images: make([][]byte, 0, len(requests))}
 	for i := range requests {
 		r := &requests[i]
 		size, err := q.wqeSize(r)
@@ -53,14 +50,19 @@ func (q *SendQueue) NewStream(requests []Request, perDoorbell int) (*Stream, err
 		s.images = append(s.images, image)
 	}
 	segments := s.images[0][prm.CtrlDS]
-	s.blocks = blocksOf(segments)
-	s.blueFlame = q.register.takesWhole(segments)
-	s.tiles = int(q.blocks)%(len(requests)*int(s.blocks)) == 0
+	s.burst = mmio.Burst{
+		Blocks: blocksOf(segments), PerDoorbell: uint32(min(perDoorbell, maxRingEntries)), Flags: uint8(flags),
+		Whole: perDoorbell == 1 && q.register.takesWhole(segments),
+	}
+	s.tiles = int(q.blocks)%(len(requests)*int(s.burst.Blocks)) == 0
+	if s.tiles && q.Idle() && q.nextFence == 0 {
+		s.lay(s.Room()) // so that the first lap costs no more than the rest
+	}
 	return s, nil
 }
 
 // Room returns how many more of the stream's requests fit the ring.
-func (s *Stream) Room() int { return int(s.queue.freeBlocks() / s.blocks) }
+func (s *Stream) Room() int { return int(s.queue.freeBlocks() / s.burst.Blocks) }
 
 // Post posts the next count requests. The last is signalled, and completes with id.
 // If they do not all fit it posts none, and returns [ErrFull].
@@ -71,55 +73,43 @@ func (s *Stream) PostUnsignaled(count int) error { return s.post(count, 0, 0) }
 
 func (s *Stream) post(count int, signal uint8, id uint64) error {
 	q := s.queue
-	if uint(count-1) >= maxRingEntries || uint32(count)*s.blocks > q.freeBlocks() {
+	if uint(count-1) >= maxRingEntries || uint32(count)*s.burst.Blocks > q.freeBlocks() {
 		if count <= 0 {
 			return nil
 		}
 		return ErrFull
 	}
-	if q.laidBy != s || !s.inPlace {
+	if q.filledBy != s {
 		if q.nextFence != 0 {
 			return s.postFenced(count, signal, id)
 		}
 		s.lay(count)
 	}
-	head, last := q.head, q.head+uint32(count-1)*s.blocks
-	q.slots[last&(q.blocks-1)] = sendSlot{id, last}
-	q.last, q.head, q.rung = last, last+s.blocks, last+s.blocks
-
-	if q.register.locked {
-		q.register.mu.Lock()
-	}
-	if s.blueFlame && s.perDoorbell == 1 {
-		if count > 1 {
-			q.sender.BlueFlame(head, s.blocks, count-1, s.flags)
-		}
-		q.sender.BlueFlame(last, s.blocks, 1, s.flags|signal)
-	} else {
-		for ; count > s.perDoorbell; count -= s.perDoorbell {
-			head = q.sender.Stamp(head, s.blocks, s.perDoorbell, s.flags)
-			q.sender.Doorbell(head-s.blocks, head)
-		}
-		head = q.sender.Stamp(head, s.blocks, count, s.flags)
-		q.sender.Block(last)[prm.CtrlFlags] |= signal
-		q.sender.Doorbell(last, head)
-	}
-	if q.register.locked {
-		q.register.mu.Unlock()
-	}
+	head := q.head
+	s.advance(uint32(count), id)
+	q.sender.Send(&s.burst, head, uint32(count), signal)
 	return nil
+}
+
+// advance accounts for count more WQEs as rung, of which the last has id.
+func (s *Stream) advance(count uint32, id uint64) {
+	q := s.queue
+	end := q.head + count*s.burst.Blocks
+	last := end - s.burst.Blocks
+	q.last, q.head, q.rung = last, end, end
+	*q.slot(last) = sendSlot{id, last}
 }
 
 // postFenced gives the first request the fence that a UMR left.
 func (s *Stream) postFenced(count int, signal uint8, id uint64) error {
-	flags := s.flags
-	s.flags = uint8(s.queue.takeFence(Flags(flags)))
+	flags := s.burst.Flags
+	s.burst.Flags = uint8(s.queue.takeFence(Flags(flags)))
 	if count == 1 {
-		defer func() { s.flags = flags }()
+		defer func() { s.burst.Flags = flags }()
 		return s.post(1, signal, id)
 	}
 	err := s.post(1, 0, 0)
-	s.flags = flags
+	s.burst.Flags = flags
 	return errors.Join(err, s.post(count-1, signal, id))
 }
 
@@ -131,26 +121,28 @@ func (s *Stream) lay(count int) {
 		if q.laidBy != nil {
 			q.laidBy.leave()
 		}
-		q.laidBy, s.laid, s.inPlace = s, 0, false
+		q.laidBy, s.laid = s, 0
 	}
 	position := q.head
 	for range count {
 		q.write(position, s.images[s.turn])
-		position += s.blocks
+		position += s.burst.Blocks
 		if s.turn++; s.turn == len(s.images) {
 			s.turn = 0
 		}
 	}
 	s.turnAt = position
 	if s.tiles {
-		s.laid += position - q.head
-		s.inPlace = s.laid >= q.blocks
+		if s.laid += position - q.head; s.laid >= q.blocks {
+			q.filledBy = s
+		}
 	}
 }
 
 // leave notes, as something else is about to write the ring, whose turn is next.
 func (s *Stream) leave() {
 	q := s.queue
-	s.turn = (s.turn + int((q.head-s.turnAt)/s.blocks)) % len(s.images)
-	q.laidBy = nil
+	// The difference is negative only if the WQEs tile, and then their number divides 2^32.
+	s.turn = (s.turn + int((q.head-s.turnAt)/s.burst.Blocks)) % len(s.images)
+	q.laidBy, q.filledBy = nil, nil
 }

@@ -1,0 +1,62 @@
+package mmio
+
+import (
+	"math/bits"
+	"unsafe"
+)
+
+// What the assembly knows of a completion: its last 8 bytes, read as a little-endian
+// word. The package's tests hold these to package prm.
+const (
+	trailerSize    = 8
+	trailerCounter = 4  // the offset of the WQE's index
+	trailerOwner   = 56 // the bit
+	// trailerMask selects the QP's number, the entry's opcode and format, and the owner bit.
+	trailerMask = 0xff00_0000_ffff_ff00
+)
+
+// chainLooks is how often a chain looks for one completion: for some microseconds.
+const chainLooks = 1 << 14
+
+// A Chain is a send queue with one signalled WQE of one block in flight, and the
+// place in a completion queue where that is expected.
+type Chain struct {
+	head  uint32 // the position after the WQE
+	flags uint8
+
+	// first, entry and end are the trailers of the CQ's first entry, of the next to
+	// be written, and of the one that would follow its last.
+	first, entry unsafe.Pointer
+	end, stride  uintptr
+	trailer      uint64 // of a plain completion in the current lap
+	consumed     uint32
+	record       *uint32
+}
+
+// NewChain describes the queue of QP qpn, whose WQEs all get flags, and a CQ's ring,
+// of whose entries so many have been consumed.
+func NewChain(qpn, head uint32, flags uint8, ring []byte, entrySize int, consumed uint32, record *uint32) Chain {
+	entries := uint32(len(ring) / entrySize)
+	first := unsafe.Pointer(&ring[entrySize-trailerSize])
+	c := Chain{
+		head: head, flags: flags, first: first, entry: unsafe.Add(first, int(consumed&(entries-1))*entrySize),
+		end: uintptr(first) + uintptr(len(ring)), stride: uintptr(entrySize),
+		trailer: uint64(bits.ReverseBytes32(qpn)), consumed: consumed, record: record,
+	}
+	if consumed&entries != 0 {
+		c.trailer |= 1 << trailerOwner
+	}
+	return c
+}
+
+// CanChain reports whether [Sender.Chain] can send WQEs in the way of b.
+func (s *Sender) CanChain(b *Burst) bool { return s.register.plain && b.Whole && b.Blocks == 1 }
+
+// Chain waits for the completion of the WQE in flight, consumes it, stores [Cycles]
+// in times, and sends the next WQE of the ring whole; and so on, for all of times,
+// which is not empty. It stops sooner at an entry that is late or is anything else,
+// and returns how many it consumed. That spends c.
+func (s *Sender) Chain(c *Chain, times []uint64) int { return chain(s, c, times) }
+
+//go:noescape
+func chain(s *Sender, c *Chain, times []uint64) int
