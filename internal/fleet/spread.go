@@ -10,10 +10,11 @@ const (
 	// may trail by, if that is more than the tolerance. Among millions of pairs,
 	// fewer would be passed by chance.
 	noiseWidths = 6
-	// medianToDeviation turns a median absolute deviation into a normal distribution's standard one.
-	medianToDeviation = 1 / 0.6745
+	// quartileToDeviation turns the lower quartile of absolute deviations into a
+	// normal distribution's standard deviation.
+	quartileToDeviation = 1 / 0.3186
 	// minNoiseSamples is the fewest figures from which noise is estimated.
-	minNoiseSamples = 8
+	minNoiseSamples = 32
 	// maxNoiseAllowance keeps a fleet that is half broken from passing as noisy.
 	maxNoiseAllowance = 0.5
 )
@@ -60,18 +61,20 @@ func (r *Report) measure(test int, pairs []Pair) Spread {
 }
 
 // noiseAllowance returns the fraction that noise can take from a figure. It looks
-// only at those better than typical, which no fault has touched.
+// only at those no worse than typical, which no fault has touched, and at the nearest
+// quarter of them, since pairs under one switch are better for another reason.
 func noiseAllowance(t *Test, values []float64, typical float64) float64 {
 	var deviations []float64
 	for _, value := range values {
-		if merit := t.Merit(value); merit > typical {
+		if merit := t.Merit(value); merit >= typical {
 			deviations = append(deviations, math.Log(merit/typical))
 		}
 	}
 	if len(deviations) < minNoiseSamples {
 		return 0
 	}
-	return min(1-math.Exp(-noiseWidths*medianToDeviation*upperMedian(deviations)), maxNoiseAllowance)
+	slices.Sort(deviations)
+	return min(1-math.Exp(-noiseWidths*quartileToDeviation*quantile(deviations, 0.25)), maxNoiseAllowance)
 }
 
 // value returns a pair's figure in a test, or 0.
