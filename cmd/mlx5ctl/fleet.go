@@ -62,7 +62,7 @@ All ranks need the same token, in --token-file or MLX5CTL_TOKEN.`,
 	}
 	f.set, f.options.Wait = cmd.Flags(), time.Minute
 	benchflags.Group(f.set, "The job", func(set *pflag.FlagSet) {
-		set.StringVar(&f.pattern, "pattern", string(fleet.Pairs), "`PATTERN`: pairs (default), sample or incast")
+		set.StringVar(&f.pattern, "pattern", string(fleet.Pairs), "test in `PATTERN` pairs (the default), sample or incast")
 		set.IntVar(&f.partners, "partners", 0, "`N` partners in a sample (default 5), or senders in an incast (default 16)")
 		set.StringVar(&f.suitePath, "suite", "", "run the tests and gates of a YAML `FILE`, which rank 0 reads")
 		set.StringVar(&f.options.Rendezvous, "rendezvous", "", "rank 0's `HOST[:PORT]` (default Slurm's first node, port 18516)")
@@ -86,13 +86,12 @@ All ranks need the same token, in --token-file or MLX5CTL_TOKEN.`,
 	f.set.Lookup("device").Usage = "test only the adapters in the comma-separated `LIST`"
 	f.set.Lookup("peer-device").Hidden, f.set.Lookup("perftest").Hidden = true, true
 	cmd.MarkFlagsMutuallyExclusive("no-auth", "token-file")
-	groupHelp(cmd)
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		if strings.Contains(err.Error(), "--sim") {
 			return failure.Inputf("each rank would have software adapters of its own, which reach no other").
 				WithHint("run 'mlx5ctl proxy --sim --sim-adapters N --socket PATH', and give the ranks --proxy PATH")
 		}
-		return err
+		return benchflags.Explain(err)
 	})
 	return cmd
 }

@@ -3,8 +3,11 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,13 +21,23 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
+	runScripts(t, "testdata/script")
+}
+
+func runScripts(t *testing.T, folder string) {
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
+		Dir:                 folder,
 		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			examples, err := filepath.Abs("../../examples")
+			env.Setenv("EXAMPLES", examples)
+			return err
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"await": awaitCommand,
-			"exits": exitsCommand,
-			"json":  jsonCommand,
+			"await":    awaitCommand,
+			"exits":    exitsCommand,
+			"freeport": freePortCommand,
+			"json":     jsonCommand,
 		},
 	})
 }
@@ -40,6 +53,23 @@ func awaitCommand(ts *testscript.TestScript, negated bool, args []string) {
 		}
 	}
 	ts.Fatalf("%s did not appear", args[0])
+}
+
+// freePortCommand is "freeport VARIABLE": set it to a loopback port that nobody has.
+// The port lies below those that the kernel hands out, so that no other test is given it.
+func freePortCommand(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) != 1 {
+		ts.Fatalf("usage: freeport VARIABLE")
+	}
+	for range 100 {
+		port := strconv.Itoa(20000 + rand.IntN(12000))
+		if listener, err := net.Listen("tcp", "localhost:"+port); err == nil {
+			ts.Check(listener.Close())
+			ts.Setenv(args[0], port)
+			return
+		}
+	}
+	ts.Fatalf("no port is free")
 }
 
 // exitsCommand is "exits STATUS PROGRAM ARG...": exec that demands one status.

@@ -83,7 +83,7 @@ func Lead(ctx context.Context, o Options, plan Plan) (*Report, error) {
 	defer stop()
 	l := &leader{Plan: plan, roster: newRoster(o.Size)}
 	helpers.Go(func() { _ = l.roster.service(o.Token).Serve(serving, listener) }) // ends only when told to
-	helpers.Go(func() { _ = Follow(serving, o) })                                  // the roster sees it fail
+	helpers.Go(func() { _ = Follow(serving, o) })                                 // the roster sees it fail
 
 	members, offers := l.roster.gather(ctx, o.Wait)
 	defer func() {
