@@ -1,10 +1,12 @@
 export CGO_ENABLED := 0
+# Every target builds alike, and so shares what the others have compiled.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 BENCHTIME ?= 1s
 
-.PHONY: build test test-arm64 lint bench conformance
+.PHONY: build test test-arm64 test-launchers lint bench conformance dist check-dist
 
 build:
-	go build -trimpath -o bin/mlx5ctl ./cmd/mlx5ctl
+	go build -o bin/mlx5ctl ./cmd/mlx5ctl
 
 test:
 	go test ./...
@@ -15,6 +17,10 @@ test-arm64:
 	MLX5CTL_TEST_EMULATED=1 GOARCH=arm64 go test -exec qemu-aarch64 ./internal/... ./pkg/...
 	GOARCH=arm64 go run -exec qemu-aarch64 ./cmd/mlx5ctl bench send --sim --verify -n 200
 
+# Needs Debian's openmpi-bin, slurm-wlm and munge, and root.
+test-launchers:
+	go test -tags launchers -count 1 -run TestLaunchers ./cmd/mlx5ctl
+
 lint:
 	scripts/tool golangci-lint run
 	GOARCH=amd64 go vet ./...
@@ -22,6 +28,12 @@ lint:
 
 bench:
 	go test -p 1 -run '^$$' -bench . -benchmem -benchtime $(BENCHTIME) ./...
+
+dist:
+	scripts/dist
+
+check-dist: dist
+	scripts/check-dist
 
 # On a real adapter: make conformance MLX5CTL_TEST_DEVICE=mlx5_0
 conformance:
@@ -38,3 +50,8 @@ lab:
 
 lab-full:
 	$(LAB_TEST) -timeout 4h -full $(LAB)
+
+.PHONY: generate
+
+generate:
+	go test -count 1 -run 'Promised|Generated' ./cmd/mlx5ctl ./pkg/bench/control -generate

@@ -1,7 +1,10 @@
 // Package version tells which build of mlx5ctl is running.
 package version
 
-import "runtime/debug"
+import (
+	"regexp"
+	"runtime/debug"
+)
 
 // Set by the linker in release builds.
 var release, commit string
@@ -28,6 +31,10 @@ func Commit() string {
 				return setting.Value
 			}
 		}
+	}
+	// 'go install MODULE@COMMIT' records the commit only in the version.
+	if match := regexp.MustCompile(`\d{14}-([0-9a-f]{12})$`).FindStringSubmatch(Release()); match != nil {
+		return match[1]
 	}
 	return ""
 }
