@@ -5,8 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -112,29 +110,13 @@ type benchRun struct {
 	out    benchOutput
 }
 
-// addBenchRun gives cmd those flags, and a help text that lists all of its flags by group.
+// addBenchRun gives cmd those flags.
 func addBenchRun(cmd *cobra.Command) *benchRun {
 	run := &benchRun{}
 	run.remote.addFlags(cmd.Flags())
 	run.out.addFlags(cmd)
 	benchflags.Group(cmd.Flags(), "Adapters", func(*pflag.FlagSet) { run.host = addHostFlags(cmd) })
-	groupHelp(cmd)
 	return run
-}
-
-// groupHelp shows cmd's examples before its flags, and completes the values of those that have few.
-func groupHelp(cmd *cobra.Command) {
-	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
-		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n%s",
-			cmd.UseLine(), strings.TrimPrefix(cmd.Example, "\n"), benchflags.Usage(cmd.Flags()))
-		return err
-	})
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return benchflags.Explain(err) })
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if choices := flag.Annotations[benchflags.ChoicesAnnotation]; choices != nil {
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
-		}
-	})
 }
 
 // prepare refuses all that can be refused before an adapter is opened, and returns

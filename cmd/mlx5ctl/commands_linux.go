@@ -2,27 +2,14 @@ package main
 
 import "github.com/spf13/cobra"
 
-// adapterCommands returns the commands that need Linux.
-func adapterCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{
-		// devices, bf
-		newDevicesCommand(a),
-		newBFCommand(a),
-
-		// bench, serve
-		newBenchCommand(a),
-		newServeCommand(a),
-
-		// doctor, counters, snapshot
-		newDoctorCommand(a),
-		newCountersCommand(a),
-		newSnapshotCommand(a),
-
-		// proxy, fleet
-		newProxyCommand(a),
-		newFleetCommand(a),
-
-		// sim
-		newSimCommand(a),
-	}
+// addAdapterCommands adds the commands that need Linux.
+func addAdapterCommands(root *cobra.Command, a *app) {
+	addGroup(root, "Inspect", newDevicesCommand(a), newDoctorCommand(a), newCountersCommand(a), newSnapshotCommand(a), newBFCommand(a))
+	addGroup(root, "Measure", newBenchCommand(a), newServeCommand(a), newFleetCommand(a))
+	addGroup(root, "Offer adapters to others", newProxyCommand(a), newSimCommand(a))
+	root.Example = `  mlx5ctl bench write --sim      try it, with no adapter
+  mlx5ctl devices                list this host's adapters
+  mlx5ctl doctor                 check the host
+  dmesg | mlx5ctl decode-cqe     explain the errors in a log`
+	eachCommand(root, completeDevices)
 }

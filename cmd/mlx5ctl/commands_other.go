@@ -4,5 +4,7 @@ package main
 
 import "github.com/spf13/cobra"
 
-// adapterCommands is empty where there is no mlx5 driver to talk to.
-func adapterCommands(*app) []*cobra.Command { return nil }
+// addAdapterCommands adds none where there is no mlx5 driver to talk to.
+func addAdapterCommands(root *cobra.Command, _ *app) {
+	root.Long = root.Short + ".\n\nThis build reads logs and results. The commands that use an adapter need Linux."
+}

@@ -5,8 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mlx5ctl/mlx5ctl/internal/benchflags"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
 )
+
+// Help lists the commands in the order in which they were added.
+func init() { cobra.EnableCommandSorting = false }
 
 func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
@@ -15,14 +19,29 @@ func newRootCommand(a *app) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(adapterCommands(a)...)
-	root.AddCommand(
-		newCompareCommand(a),
-		newDecodeCommand(a),
-		newReportCommand(a),
-		newVersionCommand(a),
-	)
+	addAdapterCommands(root, a)
+	addGroup(root, "Read logs and results", newDecodeCommand(a), newCompareCommand(a), newReportCommand(a))
+	root.AddCommand(newVersionCommand(a))
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return benchflags.Explain(err) })
+	eachCommand(root, layOutHelp)
 	return root
+}
+
+// addGroup lists commands together in root's help.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
+}
+
+// eachCommand visits cmd and every command below it.
+func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, below := range cmd.Commands() {
+		eachCommand(below, visit)
+	}
 }
 
 // run executes one command line and returns its exit status.

@@ -85,7 +85,6 @@ one that is made and printed here.`,
 	benchflags.Group(cmd.Flags(), "Adapters", func(*pflag.FlagSet) { f.host = addHostFlags(cmd) })
 	cmd.MarkFlagsMutuallyExclusive("no-auth", "token-file")
 	cmd.MarkFlagsMutuallyExclusive("relay", "proxy")
-	groupHelp(cmd)
 	return cmd
 }
 

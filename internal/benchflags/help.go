@@ -47,6 +47,9 @@ func Usage(set *pflag.FlagSet) string {
 		}
 		lines[heading] += flagUsage(flag)
 	})
+	if headings == nil {
+		return "\nFlags:\n" + lines[ungrouped]
+	}
 	var out strings.Builder
 	for _, heading := range append(headings, ungrouped) {
 		if lines[heading] != "" {
@@ -62,6 +65,9 @@ func flagUsage(flag *pflag.Flag) string {
 		name = "  -" + flag.Shorthand + ", --" + flag.Name
 	}
 	argument, usage := pflag.UnquoteUsage(flag)
+	if !strings.Contains(usage, "default") && !slices.Contains([]string{"", "0", "0s", "false", "[]"}, flag.DefValue) {
+		usage += " (default " + flag.DefValue + ")"
+	}
 	switch {
 	case argument == "":
 	case flag.NoOptDefVal != "":
