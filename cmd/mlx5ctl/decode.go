@@ -33,10 +33,10 @@ func newDecodeCommand(a *app) *cobra.Command {
 		Long: `Explain the error completions in a log or a hex dump: what failed, where to look
 and what to check. No adapter is needed.
 
-It reads the dumps and messages of the kernel, libmlx5, DPDK, UCX, NCCL, perftest
-and many others, however they were pasted, and also WQE dumps, failed firmware
-commands and QP events. Files may be gzipped. Without arguments it reads standard
-input. It exits with 1 if it finds nothing.`,
+It reads the dumps and messages of the kernel, libmlx5, DPDK, UCX, NCCL,
+perftest and many others, however they were pasted, and also WQE dumps, failed
+firmware commands and QP events. Files may be gzipped. Without arguments it
+reads standard input. It exits with 1 if it finds nothing.`,
 		Example: `  mlx5ctl decode-cqe job.log
   dmesg -w | mlx5ctl decode-cqe
   mlx5ctl decode-cqe 00000000 00008813 08000127 000a5bd2

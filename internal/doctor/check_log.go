@@ -89,10 +89,12 @@ func checkKernelLog(e *exam) []verdict {
 // deviceIn returns the device that a line of the log names, or "".
 func (e *exam) deviceIn(line string) string {
 	words := strings.Fields(line)
+	// Some of the driver's lines run on from the name, as in "mlx5_0/1:" and "mlx5_0:dump_cqe:".
+	names := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == ':' || r == '/' })
 	for _, a := range e.all {
-		if slices.ContainsFunc(words, func(word string) bool {
+		if slices.Contains(names, a.Name) || slices.ContainsFunc(words, func(word string) bool {
 			word = strings.TrimSuffix(word, ":")
-			return word == a.Name || word == a.PCI.Address && word != "" && a.Function != "subfunction"
+			return word == a.PCI.Address && word != "" && a.Function != "subfunction"
 		}) {
 			return a.Name
 		}

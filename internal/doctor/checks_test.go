@@ -207,6 +207,8 @@ var cases = []struct {
 		r.SetFact("kernel-log", "[9.1] mlx5_core 0000:0b:00.0: mlx5_cmd_out_err:808:(pid 7): ACCESS_REG(0x805) op_mod(0x1) failed, "+
 			"status bad operation(0x2), syndrome (0x9a6171), err(-22)")
 	}, "warn kernel-log ib", "ACCESS_REG"},
+	{"QP event", func(r *rig) { r.SetFact("kernel-log", "[9.1] roce2/1: QP 300 error: fatal error (0x88 0x0 0x0)") },
+		"warn kernel-log roce2", "remote access error"},
 
 	{"fast loopback", func(r *rig) { r.loopback(380, nil) }, "note loopback ib", "380.0 Gb/s of 392"},
 	{"slow loopback", func(r *rig) { r.loopback(13, nil) }, "fail loopback ib", "3% of the 392"},

@@ -96,13 +96,14 @@ func TestRedactionHidesIdentitiesAndKeepsVerdicts(t *testing.T) {
 	r.SetFact("hostname", "node17.example.org")
 	r.SetFact("kernel-log", `mlx5_core 0000:0b:00.0: High temperature on NODE17, peer:198.51.100.9:4791, mac 00:00:5e:00:53:aa.
 infiniband ib: gid=2001:0db8:aaaa:0000:0000:0000:0000:beef dgid:2001:db8:aaaa::beef guid 0x02005eef10000001 0200:5eef:1000:0001
+infiniband ib: port 0xfe80000000000000:0x2005eef10000077 gid fe8000000000000002005eef10000088 mac 00-00-5E-00-53-BB
 00000020: 00 00 5e 00 53 aa 00 00 00 00 00 00 08 00 45 00`)
 	host := r.source()
 	_, plain := snapshotOf(t, host, false)
 	replayed, redacted := snapshotOf(t, host, true)
 	for _, secret := range []string{
 		"node17", "NODE17", "example.org", "192.0.2.", "c000:0201", "198.51.100.", "0200:5eef", "02005eef", "5eff:fe00", "db8:aaaa", ":beef",
-		"00005e0053aa", "00:00:5e", "5e 00 53", "MT2300X00001", hosttest.SerialNumber,
+		"00005e0053aa", "00:00:5e", "5e 00 53", "5eef10000077", "5eef10000088", "53-BB", "MT2300X00001", hosttest.SerialNumber,
 	} {
 		if !bytes.Contains(plain, []byte(secret)) || bytes.Contains(redacted, []byte(secret)) {
 			t.Errorf("%q should be in the plain snapshot alone", secret)

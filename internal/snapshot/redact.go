@@ -26,10 +26,12 @@ const (
 var (
 	// Interfaces and devices may be named after their MAC or GUID, and Hyper-V puts UUIDs into paths.
 	identifierInName = regexp.MustCompile(`(?:enx|rocex|ibx)[0-9a-f]{12,16}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	addressLike      = regexp.MustCompile(`[0-9A-Fa-f]*[:.][0-9A-Fa-f:.]*[0-9A-Fa-f]|\b(?:0x)?[0-9A-Fa-f]{16}\b`)
-	macOrGUID        = regexp.MustCompile(`^(?i:(?:[0-9a-f]{2}:){5,}[0-9a-f]{2}|(?:[0-9a-f]{4}:){3}[0-9a-f]{4}|(?:0x)?[0-9a-f]{16})$`)
-	ipv4Like         = regexp.MustCompile(`\d{1,3}(?:\.\d{1,3}){3}`)
-	hexDigits        = regexp.MustCompile(`[0-9A-Fa-f]+`)
+	addressLike      = regexp.MustCompile(`(?:[0-9A-Fa-f]{2}-){5}[0-9A-Fa-f]{2}|[0-9A-Fa-f]*[:.][0-9A-Fa-f:.]*[0-9A-Fa-f]`)
+	// The kernel prints a GUID or a GID as one number too, at times without its leading zeros.
+	longNumber = regexp.MustCompile(`\b(?:0x)?[0-9A-Fa-f]{12,32}\b`)
+	macOrGUID  = regexp.MustCompile(`^(?i:(?:[0-9a-f]{2}[:-]){5,}[0-9a-f]{2}|(?:[0-9a-f]{4}:){3}[0-9a-f]{4})$`)
+	ipv4Like   = regexp.MustCompile(`\d{1,3}(?:\.\d{1,3}){3}`)
+	hexDigits  = regexp.MustCompile(`[0-9A-Fa-f]+`)
 	// A dump of a work request can hold the headers of a packet.
 	dumpRow = regexp.MustCompile(`(?m)^.*(?:(?: [0-9a-f]{2}){16}|(?: [0-9a-f]{8}){4}).*\n?`)
 )
@@ -87,13 +89,16 @@ func (r *redactor) file(name string, data []byte) []byte {
 }
 
 func (r *redactor) addresses(text string) string {
+	text = longNumber.ReplaceAllStringFunc(text, func(number string) string {
+		digits := strings.TrimPrefix(number, "0x")
+		return number[:len(number)-len(digits)] + r.digits(digits)
+	})
 	return addressLike.ReplaceAllStringFunc(text, r.address)
 }
 
 func (r *redactor) address(word string) string {
 	if macOrGUID.MatchString(word) {
-		digits := strings.TrimPrefix(word, "0x")
-		return word[:len(word)-len(digits)] + r.digits(digits)
+		return r.digits(word)
 	}
 	address, err := netip.ParseAddr(word)
 	switch {

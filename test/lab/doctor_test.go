@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
 )
 
 func init() {
@@ -77,18 +79,18 @@ func decodeCounters(t *testing.T, decoder *json.Decoder) map[string]map[string]u
 }
 
 func testCounters(t *testing.T, g *guest) {
-	const messages, size = 100, 4096
+	const size = 4096
 	output := json.NewDecoder(strings.NewReader(g.runAs(t, user, `
 		mlx5ctl counters --json mlx5_1
 		mlx5ctl bench write --mode bw -d mlx5_0 --peer-device mlx5_1 -s 4096 -n 100 --json
 		mlx5ctl counters --json mlx5_1
 		rdma -j statistic show link mlx5_1/1`)))
 	before := decodeCounters(t, output)
-	type change struct {
-		End, Name string
-		Delta     uint64
+	measured := nextJSON[result.Report](t, output).Results[0]
+	messages := measured.Messages + measured.Unmeasured
+	if measured.Messages != 100 || measured.Counters != nil {
+		t.Errorf("a clean run of 100 messages reports %d, and that %v moved", measured.Messages, measured.Counters)
 	}
-	measured := nextJSON[struct{ Results []struct{ Counters []change } }](t, output).Results[0].Counters
 	after := decodeCounters(t, output)
 
 	for _, want := range []struct {
@@ -97,9 +99,6 @@ func testCounters(t *testing.T, g *guest) {
 	}{{"rdma", "rx_write_requests", messages}, {"port", "port_rcv_data", messages * size}} {
 		if got := after[want.group][want.name] - before[want.group][want.name]; got != want.delta {
 			t.Errorf("%s moved by %d, want %d", want.name, got, want.delta)
-		}
-		if !slices.Contains(measured, change{"peer", want.name, want.delta}) {
-			t.Errorf("the benchmark's result lacks %s +%d: %v", want.name, want.delta, measured)
 		}
 	}
 
