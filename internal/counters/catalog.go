@@ -43,6 +43,11 @@ type Definition struct {
 // IsProblem reports whether growth points at the network or the hardware.
 func (d Definition) IsProblem() bool { return d.Kind == KindError || d.Kind == KindFailure }
 
+// ExplainsSpeed reports whether growth may say why a run was slow or failed.
+func (d Definition) ExplainsSpeed() bool {
+	return d.IsProblem() || d.Kind == KindCongestion || d.Kind == KindApplication
+}
+
 const (
 	adviceCable    = "check the cable, the optics and the switch port; mlxlink shows bit error rates"
 	adviceLoss     = "packets are being lost or reordered: look at drops, PFC and ECN along the path"

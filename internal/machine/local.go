@@ -63,6 +63,8 @@ func readKernelLog() ([]byte, error) {
 
 var (
 	logLevel = regexp.MustCompile(`^<\d+>`)
+	// A QP's error is led by the device's name alone, which may be any.
+	driverLine = regexp.MustCompile(`mlx5|infiniband |: QP \d+ error: `)
 	// A dump's rows, and the heading of a work request's, do not name the driver.
 	dumpLine = regexp.MustCompile(`[0-9a-f]{8}:(?: [0-9a-f]{2}){16}|(?: [0-9a-f]{8}){4}|WQE DUMP|cqe_dump`)
 )
@@ -72,7 +74,7 @@ func mlx5Lines(log string) string {
 	var kept strings.Builder
 	following := false
 	for line := range strings.Lines(log) {
-		following = strings.Contains(line, "mlx5") || strings.Contains(line, "infiniband ") || following && dumpLine.MatchString(line)
+		following = driverLine.MatchString(line) || following && dumpLine.MatchString(line)
 		if following {
 			kept.WriteString(logLevel.ReplaceAllString(line, ""))
 		}

@@ -23,6 +23,9 @@ func TestOnlyTheDriversLinesOfTheLogAreKept(t *testing.T) {
 	if got, want := mlx5Lines(log), "[2.0] infiniband ibp1s0: dump_cqe\n[2.1]"+row+"[4.0] mlx5_core: bad\n"; got != want {
 		t.Errorf("got %q", got)
 	}
+	if event := "[5.0] rocep1s0/1: QP 300 error: fatal error (0x88 0x0 0x0)\n"; mlx5Lines(event) != event {
+		t.Error("a renamed device's QP error is left out")
+	}
 	if got := mlx5Lines(strings.Repeat("mlx5 old\n", maxLogBytes/8) + "mlx5 new\n"); len(got) > maxLogBytes || !strings.HasPrefix(got, "mlx5") || !strings.HasSuffix(got, "new\n") {
 		t.Errorf("kept %d bytes", len(got))
 	}

@@ -92,7 +92,7 @@ func (t *tally) part(partial bool) Part {
 		}
 	}
 	for _, change := range t.counters {
-		if change.Grew() && change.IsProblem() {
+		if change.Grew() && change.ExplainsSpeed() {
 			r.Counters = append(r.Counters, result.CounterChange{End: result.Local, Name: change.Name, Delta: *change.Delta})
 		}
 	}
