@@ -14,7 +14,7 @@ type Info struct {
 	// UserIndex is whether CQEs carry a queue's user index (CQE version 1).
 	UserIndex bool
 
-	MaxQPs, MaxCQs, MaxMRs, MaxPDs, MaxSRQs int //nolint:revive // QPs is a plural, not a rate.
+	MaxQPs, MaxCQs, MaxMRs, MaxPDs, MaxSRQs int
 
 	MaxSendBlocks  int // 64-byte blocks in a send queue
 	MaxSendWQESize int // bytes

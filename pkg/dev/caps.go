@@ -109,7 +109,7 @@ type DevXObjects struct { //nolint:revive // DevX is one word.
 
 // Limits are the most that an adapter allows. One that is not known is 0.
 type Limits struct {
-	QPs  int `json:"qps,omitempty"` //nolint:revive // A plural, not a rate.
+	QPs  int `json:"qps,omitempty"`
 	CQs  int `json:"cqs,omitempty"`
 	SRQs int `json:"srqs,omitempty"`
 	MRs  int `json:"mrs,omitempty"`
