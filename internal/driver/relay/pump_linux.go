@@ -34,6 +34,29 @@ type link struct {
 	deliver func(offset int, data []byte)
 	// behind is set if the far end is soft too, and so needs time to run.
 	behind *dataplane.Soft
+
+	// The store last taken from the soft UAR, which waits to see if another follows.
+	held       []byte
+	heldOffset int
+}
+
+// forward delivers the waiting stores, and returns how many there were. Only the
+// newest keeps its BlueFlame copy. The others shrink to plain doorbells: the adapter
+// may have run their WQEs from the ring long ago, and if its 16-bit index had come
+// round since, it would take a stale copy for the next WQE.
+func (l *link) forward() (stores int) {
+	const doorbellSize = 8
+	stores = l.from.Drain(func(offset int, data []byte) {
+		if len(l.held) > 0 {
+			l.deliver(l.heldOffset, l.held[:doorbellSize])
+		}
+		l.held, l.heldOffset = append(l.held[:0], data...), offset
+	})
+	if stores > 0 {
+		l.deliver(l.heldOffset, l.held)
+		l.held = l.held[:0]
+	}
+	return stores
 }
 
 func newLink(memory []byte, target dataplane.UAR) *link {
@@ -113,7 +136,7 @@ func (p *pump) sweep() (stores, links int) {
 	defer p.mu.Unlock()
 	var behind *dataplane.Soft
 	for _, l := range p.links {
-		stores += l.from.Drain(l.deliver)
+		stores += l.forward()
 		behind = l.behind // a host has one consumer behind all its UARs
 	}
 	if behind != nil && behind.Idle != nil {

@@ -1,8 +1,11 @@
 package relay
 
 import (
+	"bytes"
 	"encoding/binary"
+	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -42,6 +45,24 @@ func TestTheThreadStaysNearTheAdapter(t *testing.T) {
 		if got := allowed(); len(got) != 1 || got[0] != step.want {
 			t.Errorf("%s it may run on %v, want %d", step.what, got, step.want)
 		}
+	}
+}
+
+func TestOnlyTheNewestStoreKeepsItsCopy(t *testing.T) {
+	var got []string
+	memory := make([]byte, mmio.SoftUARSize)
+	l := &link{from: mmio.NewSoftUAR(memory), deliver: func(offset int, data []byte) {
+		got = append(got, fmt.Sprintf("%#x: %d bytes of %d", offset, len(data), data[0]))
+	}}
+	lane := mmio.NewSoftLane(memory, 0, mmio.SoftHooks{})
+	lane.Store(0x800, bytes.Repeat([]byte{1}, 64), nil)
+	l.forward()
+	lane.Store(0x900, bytes.Repeat([]byte{2}, 128), nil)
+	lane.Store(0x800, bytes.Repeat([]byte{3}, 64), nil)
+	l.forward()
+	l.forward()
+	if want := []string{"0x800: 64 bytes of 1", "0x900: 8 bytes of 2", "0x800: 64 bytes of 3"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -125,7 +125,10 @@ func (n *NIC) finishLateCopy(uar uint32, wqe []byte) {
 	case q.UAR == uar && q.SendBlocks > 0 && q.State == prm.QPStateRTS:
 		n.Counters.BlueFlameCopies++
 		index := be.Uint16(wqe[prm.CtrlIndex:])
-		q.compareWithRing(index, wqe)
+		// Once more has been posted, as it may before a relay gets to a copy, the slot may hold another WQE.
+		if record, _ := q.Record.LoadWord(prm.RecordSend); uint16(record) == index+blocksOf(wqe) {
+			q.compareWithRing(index, wqe)
+		}
 		if index == q.last && index != q.head && !q.lastSignalled && wqe[prm.CtrlFlags]&prm.CtrlSignaled != 0 {
 			q.lastSignalled = true
 			q.startCompletion(prm.CQERequester, prm.WQEOpcode(wqe[prm.CtrlOpcode]), index)
