@@ -85,8 +85,11 @@ func (f *fixture) randomAtomics(a end, mr *dev.MR, size int, to *dataplane.Desti
 
 func testAtomics(f *fixture) {
 	f.need(dev.FeatureAtomics)
-	a, b := f.plainPair()
-	f.randomAtomics(a, b.mr, 8, nil, dataplane.OpFetchAdd, dataplane.OpCompareSwap)
+	// A reply has another byte order inside a completion than in memory.
+	for _, scatter := range []bool{false, true} {
+		a, b := f.pair(dev.QPOptions{ScatterReplies: scatter}, dev.QPOptions{})
+		f.randomAtomics(a, b.mr, 8, nil, dataplane.OpFetchAdd, dataplane.OpCompareSwap)
+	}
 }
 
 // testAtomicsInFlight posts more than the responder can serve at once.
@@ -116,8 +119,10 @@ func testMaskedAtomics(f *fixture) {
 				f.Skipf("the adapter's masked atomics have %v bytes", sizes)
 			}
 			// The ring is short, so that the operands of an 8-byte swap meet its end.
-			a, b := f.pair(dev.QPOptions{MaskedAtomics: true, SendDepth: 2}, dev.QPOptions{MaskedAtomics: true})
-			f.randomAtomics(a, b.mr, size, nil, dataplane.OpMaskedFetchAdd, dataplane.OpMaskedCompareSwap)
+			for _, scatter := range []bool{false, true} {
+				a, b := f.pair(dev.QPOptions{MaskedAtomics: true, SendDepth: 2, ScatterReplies: scatter}, dev.QPOptions{MaskedAtomics: true})
+				f.randomAtomics(a, b.mr, size, nil, dataplane.OpMaskedFetchAdd, dataplane.OpMaskedCompareSwap)
+			}
 		})
 	}
 }

@@ -71,7 +71,7 @@ func testBadRequests(f *fixture) {
 
 			// It is not signalled, but an error always completes.
 			f.check(a.Send.Post(&culprit))
-			failure := f.expectFailure(a.cq, bad.syndrome, 2)
+			failure := f.failure(a.cq, bad.syndrome, 2)
 			if failure.QPN != a.Number() || failure.WQE == nil || !failure.WQE.Opcode.Is(uint32(culprit.Op)) || !failure.CQE.WQECounter.Is(1) {
 				f.Errorf("the error does not name its request: %+v, WQE %+v", *failure, failure.WQE)
 			}
@@ -92,7 +92,7 @@ func testShortReceive(f *fixture) {
 	f.check(b.Receive.Post(1, b.mr.Segment(0, 100)))
 	f.check(b.Receive.Post(2, b.mr.Segment(0, 100)))
 	f.expectFailure(a.cq, prm.SyndromeRemoteInvalid, f.post(a, dataplane.Request{Op: dataplane.OpSend, Local: a.at(0, 101)}))
-	if failure := f.expectFailure(b.cq, prm.SyndromeLocalLength, 1); failure.WQE != nil {
+	if failure := f.failure(b.cq, prm.SyndromeLocalLength, 1); failure.WQE != nil {
 		f.Error("a receive's error carries a send WQE")
 	}
 	f.expectFailure(b.cq, prm.SyndromeFlush, 2)

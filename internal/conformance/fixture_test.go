@@ -239,7 +239,12 @@ func (f *fixture) expectReceive(cq *dev.CQ, op dataplane.Op, id uint64, length i
 	return c
 }
 
-func (f *fixture) expectFailure(cq *dev.CQ, syndrome prm.Syndrome, id uint64) *dataplane.CompletionError {
+func (f *fixture) expectFailure(cq *dev.CQ, syndrome prm.Syndrome, id uint64) {
+	f.Helper()
+	_ = f.failure(cq, syndrome, id) // it is the error that was asked for
+}
+
+func (f *fixture) failure(cq *dev.CQ, syndrome prm.Syndrome, id uint64) *dataplane.CompletionError {
 	f.Helper()
 	c, err := f.poll(cq)
 	failure, ok := errors.AsType[*dataplane.CompletionError](err)

@@ -206,7 +206,7 @@ func testFlushResetReconnect(f *fixture) {
 		}
 		f.check(a.Flush())
 		f.wantState(a, dev.QPError)
-		f.wantError("a flushed receive", f.expectFailure(a.cq, prm.SyndromeFlush, 0), dataplane.ErrFlushed)
+		f.wantError("a flushed receive", f.failure(a.cq, prm.SyndromeFlush, 0), dataplane.ErrFlushed)
 
 		// The reset must drop the other two flushes, and keep the neighbour's completion.
 		id := f.post(neighbour, dataplane.Request{Op: dataplane.OpWrite, Local: neighbour.at(0, 8), Remote: far.mr.Remote(0)})

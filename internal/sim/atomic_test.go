@@ -31,6 +31,14 @@ func TestAtomicRepliesFollowTheProfilesByteOrder(t *testing.T) {
 	}
 }
 
+func TestAReplyInACompletionIsAlwaysBigEndian(t *testing.T) {
+	r := newRig(t, "cx7-ib")
+	a, _ := r.pair(qpOptions{create: fields{prm.QPCCsReq: prm.ScatterRequest32}}, plain)
+	reply, target := r.a.register(8, nil), r.b.register(8, nil)
+	binary.NativeEndian.PutUint64(target.bytes, 0x0102030405060708)
+	same(t, "reply", a.do(prm.WQEFetchAdd, target.remote(0), fetchAddOne, reply.data(0, 8)).cqe()[:8], unhex("01020304 05060708"))
+}
+
 // addBitByBit is a ripple-carry adder whose carry stops at each boundary.
 func addBitByBit(a, b, boundaries uint64, width int) (sum uint64) {
 	var carry uint64

@@ -87,6 +87,11 @@ func (cq *CQ) replied(index uint32, q *SendQueue, c *Completion) error {
 	list := q.replyList(position)
 	if c.Op != OpRead && len(list) > 0 {
 		c.Length = binary.BigEndian.Uint32(list[prm.DataLength:])
+		// An atomic's reply is big-endian inside an entry, even on an adapter
+		// that would have written it to memory in host order.
+		if reply := cq.inlineRoom(index); q.hostOrderAtomic && c.Length == 8 && len(reply) >= 8 {
+			binary.NativeEndian.PutUint64(reply, binary.BigEndian.Uint64(reply))
+		}
 	}
 	return cq.copyOut(index, list, c.Length)
 }
@@ -169,15 +174,17 @@ func (cq *CQ) receivedShared(index uint32, q *SRQ, inline bool, c *Completion) (
 	return true, nil
 }
 
+// inlineRoom returns the part of an entry that holds its scattered payload.
+func (cq *CQ) inlineRoom(index uint32) []byte {
+	if cqe := cq.entry(index); cqe[prm.CQEOpOwn]&prm.CQEScatter32 != 0 {
+		return cqe[:prm.CQESize/2]
+	}
+	return cq.whole(index)[:cq.tailOffset]
+}
+
 // copyOut moves a payload that the adapter scattered to an entry into its buffer.
 func (cq *CQ) copyOut(index uint32, list []byte, length uint32) error {
-	var room []byte
-	if cqe := cq.entry(index); cqe[prm.CQEOpOwn]&prm.CQEScatter32 != 0 {
-		room = cqe[:prm.CQESize/2]
-	} else {
-		room = cq.whole(index)[:cq.tailOffset]
-	}
-	if length > uint32(len(room)) || !scatter(list, room[:length]) {
+	if room := cq.inlineRoom(index); length > uint32(len(room)) || !scatter(list, room[:length]) {
 		return cq.unexpected(index, "whose inline payload does not fit its buffer")
 	}
 	return nil

@@ -100,7 +100,8 @@ func (q *QP) acceptAtomic(sender *QP, r *request) status {
 	} else {
 		old := host.Uint64(target)
 		host.PutUint64(target, a.apply(old))
-		if be.PutUint64(reply, old); sender.nic.HostOrderAtomics {
+		// Only a reply that goes to memory is turned round (UCX, uct_rc_mlx5_common_atomic64_le_handler).
+		if be.PutUint64(reply, old); sender.nic.HostOrderAtomics && !r.scattered {
 			host.PutUint64(reply, old)
 		}
 	}
