@@ -85,6 +85,7 @@ const (
 	EthernetCapMaxLsoCap           Field = 0xb<<FieldShift | 5    // C: per_protocol_networking_offload_caps.max_lso_cap
 	EthernetCapRssIndTblCap        Field = 0x14<<FieldShift | 4   // C: per_protocol_networking_offload_caps.rss_ind_tbl_cap
 	FlowCapFtSupport               Field = 0x200<<FieldShift | 1  // C: flow_table_nic_cap.flow_table_properties_nic_receive.ft_support
+	FlowCapIgnoreFlowLevel         Field = 0x215<<FieldShift | 1  // C: flow_table_nic_cap.flow_table_properties_nic_receive.ignore_flow_level
 	FlowCapFlowModifyEn            Field = 0x203<<FieldShift | 1  // C: flow_table_nic_cap.flow_table_properties_nic_receive.flow_modify_en
 	FlowCapModifyRoot              Field = 0x204<<FieldShift | 1  // C: flow_table_nic_cap.flow_table_properties_nic_receive.modify_root
 	FlowCapIdentifiedMissTableMode Field = 0x205<<FieldShift | 1  // C: flow_table_nic_cap.flow_table_properties_nic_receive.identified_miss_table_mode

@@ -14,6 +14,7 @@ const (
 	logMaxCQSize      = 22
 	logMaxMessage     = 30
 	logMaxOutstanding = 4
+	logMaxStreams     = 4
 	maxSendWQESize    = 1024
 	// minRoCESourcePort is the lowest UDP source port of RoCE v2.
 	minRoCESourcePort = 0xc000
@@ -41,6 +42,8 @@ func queryCapabilities(c *command) error {
 	switch prm.CommandOpMod.Get(c.in) >> 1 {
 	case prm.CapPageGeneral:
 		values = c.generalCapabilities()
+	case prm.CapPageGeneral2:
+		values = capabilities{prm.Cap2SendDBRModeNoDBRExt: bit(c.Profile.DevX)}
 	case prm.CapPageAtomic:
 		values = c.atomicCapabilities()
 	case prm.CapPageRoCE:
@@ -69,6 +72,10 @@ func (a *Adapter) generalCapabilities() capabilities {
 		prm.CapMaxWQESzSQ: maxSendWQESize, prm.CapMaxWQESzSQDC: maxSendWQESize, prm.CapMaxWQESzRQ: engine.MaxRecvWQESize,
 		prm.CapLogMaxRaReqQP: logMaxOutstanding, prm.CapLogMaxRaResQP: logMaxOutstanding,
 		prm.CapLogMaxRaReqDC: logMaxOutstanding, prm.CapLogMaxRaResDC: logMaxOutstanding,
+		prm.CapHCACap2: bit(p.DevX), prm.CapQPCExtension: bit(p.DevX),
+		prm.CapLogMaxDCIStreamChannels: bit(p.DevX) * logMaxStreams, prm.CapLogMaxDCIErroredStreams: bit(p.DevX) * logMaxStreams,
+		// There is no multicast, so none ever comes back to its sender.
+		prm.CapBlockLbMc: 1,
 
 		prm.CapLogMaxCQ: engine.LogMaxQueues, prm.CapLogMaxCQSz: logMaxCQSize, prm.CapCQEVersion: 1,
 		prm.CapCQOi: 1, prm.CapCQResize: 1, prm.CapCQModeration: 1, prm.CapSctrDataCQE: 1, prm.CapDCReqScatDataCQE: 1,

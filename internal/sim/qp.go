@@ -35,6 +35,9 @@ func createQP(c *command) error {
 	if c.uid != 0 && (q.Privileged || service == engine.Management || service == engine.Local) {
 		return badParameter("only the kernel may make a privileged QP")
 	}
+	if err := c.extend(q, context); err != nil {
+		return err
+	}
 	// The kernel's QP for UMRs serves every domain, and names none.
 	if service != engine.Local {
 		if _, err := c.hold(kindPD, q.PD); err != nil {
@@ -58,6 +61,23 @@ func createQP(c *command) error {
 		return badParameter("QP number %#x is not available", wanted)
 	}
 	return c.register(kindQP, q.Number, added)
+}
+
+// extend gives a QP the options that only newer adapters have.
+func (c *command) extend(q *engine.QP, context []byte) error {
+	mode := prm.QPCSendDBRMode.Get(context)
+	if q.Recordless = mode != 0; q.Recordless && (!c.Profile.DevX || mode != prm.SendDBRModeNoDBRExt) {
+		return badParameter("this adapter has no send record mode %d", mode)
+	}
+	streams, fatal := prm.QPCLogNumDCIStreamChannels.Get(context), prm.QPCLogNumDCIErroredStreams.Get(context)
+	if max(streams, fatal) == 0 {
+		return nil
+	}
+	if !c.Profile.DevX || q.Kind != engine.DCI || max(streams, fatal) > logMaxStreams {
+		return badParameter("this QP cannot have 2^%d streams, with 2^%d in error", streams, fatal)
+	}
+	q.FatalStreams = 1 << fatal
+	return nil
 }
 
 func completionIndex(userIndex uint32, queue *engine.RecvQueue) uint32 {

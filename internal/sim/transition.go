@@ -77,6 +77,9 @@ func modifyQP(c *command) error {
 	if err := c.checkTransition(q, context); err != nil {
 		return err
 	}
+	if stream, named := c.streamToReset(); named && !q.ResetStream(stream) {
+		return badParameter("stream %d of QP %#x is not in error", stream, q.Number)
+	}
 	o.context, q.State, q.Counters = context, step.to, counters
 	configure(q, context)
 	switch c.opcode {
@@ -86,6 +89,14 @@ func modifyQP(c *command) error {
 		q.SendPSN = prm.QPCNextSendPSN.Get(context)
 	}
 	return nil
+}
+
+func (c *command) streamToReset() (stream uint16, named bool) {
+	if c.opcode != prm.CmdRTS2RTSQP || len(c.in) < prm.ModifyQPInStream.Offset()+prm.ModifyQPInStream.Bits()/8 ||
+		!prm.ModifyQPInExtended.Bool(c.in) || !prm.ModifyQPInResetsStream.Bool(c.in) {
+		return 0, false
+	}
+	return uint16(prm.ModifyQPInStream.Get(c.in)), true
 }
 
 func (c *command) checkTransition(q *engine.QP, context []byte) error {

@@ -38,6 +38,8 @@ func (n *NIC) WriteUAR(number uint32, offset int, store []byte) {
 		} else {
 			n.Counters.DroppedDoorbells++
 		}
+	case offset == prm.UARRecordlessDoorbell:
+		n.ringWithoutRecord(number, store)
 	case offset < prm.UARBlueFlame || offset >= prm.UARSize || offset%halfRegister+len(store) > halfRegister:
 		n.Counters.DroppedDoorbells++
 	default:
@@ -83,7 +85,7 @@ func (n *NIC) ring(uar uint32, store []byte) {
 		q.OnDoorbell(uar, store)
 		return
 	}
-	if q == nil || q.UAR != uar || q.SendBlocks == 0 || q.State < prm.QPStateRTS {
+	if q == nil || q.UAR != uar || q.SendBlocks == 0 || q.State < prm.QPStateRTS || q.Recordless {
 		n.Counters.DroppedDoorbells++
 		return
 	}
@@ -109,6 +111,24 @@ func (n *NIC) ring(uar uint32, store []byte) {
 		}
 	}
 	if q.advance(copied) {
+		n.fabric.watch(q)
+	}
+}
+
+// ringWithoutRecord takes the end of the work from the WQE that the doorbell starts.
+func (n *NIC) ringWithoutRecord(uar uint32, store []byte) {
+	n.Counters.Doorbells++
+	q := n.QP(be.Uint32(store[prm.CtrlQPNDS:]) >> 8)
+	if q == nil || !q.Recordless || q.UAR != uar || q.State < prm.QPStateRTS {
+		n.Counters.DroppedDoorbells++
+		return
+	}
+	limit := be.Uint16(store[prm.CtrlIndex:]) + blocksOf(store)
+	if uint32(limit-q.head) > q.SendBlocks {
+		q.failWithEvent(prm.EventWQCatasError)
+		return
+	}
+	if q.limit = limit; q.advance(nil) {
 		n.fabric.watch(q)
 	}
 }

@@ -57,6 +57,10 @@ type QP struct {
 	KeyViolations    uint32
 	// OffloadsRendezvous is whether the QP fetches the data of a matched rendezvous itself.
 	OffloadsRendezvous bool
+	// Recordless is whether doorbells alone say how far the send queue is filled.
+	Recordless bool
+	// FatalStreams is how many streams in error fail a DC initiator, or 0 if it has no streams.
+	FatalStreams int
 	// The retry counts and timers, encoded as InfiniBand does.
 	Retries, AckTimeout, RNRRetries, RNRTimer uint8
 
@@ -88,6 +92,8 @@ type sender struct {
 
 	// rendezvous holds the transfers that matched tags have begun, oldest first.
 	rendezvous []rendezvous
+
+	failedStreams []uint16
 
 	// attempts counts the WQEs that each injected fault could have hit.
 	attempts [faultKinds]uint32
@@ -218,6 +224,9 @@ func (q *QP) flush() bool {
 
 func (q *QP) flushSends() {
 	record, ok := q.Record.LoadWord(prm.RecordSend)
+	if q.Recordless {
+		record, ok = uint32(q.limit), true
+	}
 	posted := uint32(uint16(record) - q.head)
 	if !ok || posted > q.SendBlocks {
 		return

@@ -87,6 +87,9 @@ func (q *QP) execute(wqe []byte) status {
 		be.Uint16(wqe[prm.CtrlIndex:]) != q.head || blocksOf(wqe) > q.limit-q.head {
 		return errMalformed
 	}
+	if len(q.failedStreams) > 0 && q.streamFailed(wqe) {
+		return errFlushed
+	}
 	body := wqe[prm.WQESegmentSize : segments*prm.WQESegmentSize]
 	switch r.opcode {
 	case prm.WQENop:
@@ -130,7 +133,7 @@ func (q *QP) retire(wqe []byte, s status) {
 	q.head += min(blocksOf(wqe), q.limit-q.head)
 	q.blockedBy, q.delivered = done, 0
 	if s != done {
-		q.failSend(r.opcode, s)
+		q.failSend(wqe, s)
 		return
 	}
 	q.nic.Counters.Executed[r.opcode]++
@@ -144,7 +147,7 @@ func (q *QP) retire(wqe []byte, s status) {
 	}
 }
 
-func (q *QP) failSend(opcode prm.WQEOpcode, s status) {
+func (q *QP) failSend(wqe []byte, s status) {
 	q.Counters[ReqCQEError]++
 	switch s {
 	case errRemoteAccess:
@@ -158,10 +161,10 @@ func (q *QP) failSend(opcode prm.WQEOpcode, s status) {
 		q.Counters[RNRNakRetryErr]++
 		q.Counters[ReqRNRRetriesExceeded]++
 	}
-	q.completeInError(q.SendCQ, prm.CQERequesterError, opcode, q.last, s)
+	q.completeInError(q.SendCQ, prm.CQERequesterError, prm.WQEOpcode(wqe[prm.CtrlOpcode]), q.last, s)
 	if q.Kind.datagram() && q.State == prm.QPStateRTS {
 		q.State, q.flushStatus = prm.QPStateSQError, errFlushed
-	} else {
+	} else if !q.failStream(wqe) {
 		q.enterError(errFlushed)
 	}
 }

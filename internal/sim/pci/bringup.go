@@ -83,7 +83,8 @@ var ethernetCapabilities = map[uint32]capabilities{
 	prm.CapPageFlowTable: {
 		prm.FlowCapFtSupport: 1, prm.FlowCapFlowModifyEn: 1, prm.FlowCapModifyRoot: 1,
 		prm.FlowCapIdentifiedMissTableMode: 1, prm.FlowCapFlowTableModify: 1,
-		prm.FlowCapLogMaxFtSize: 24, prm.FlowCapMaxFtLevel: 255,
+		prm.FlowCapIgnoreFlowLevel: 1, // Linux 6.1 warns without it
+		prm.FlowCapLogMaxFtSize:    24, prm.FlowCapMaxFtLevel: 255,
 	},
 }
 
@@ -100,6 +101,9 @@ func (f *function) queryCapabilities(in, out []byte) error {
 	add(kernelCapabilities)
 	if f.Profile.Ethernet {
 		add(ethernetCapabilities)
+	}
+	if prm.CommandOpMod.Get(in)>>1 == prm.CapPageGeneral && f.Profile.DevX {
+		prm.CapGeneralObjTypes.Set64(prm.QueryHCACapOutPage.Bytes(whole), 1<<prm.ObjectTypeAVQPMapping)
 	}
 	copy(out, whole)
 	return nil

@@ -27,6 +27,7 @@ var handlers = map[prm.Command]handler{
 	prm.CmdTeardownHCA:  accepted,
 	prm.CmdSetISSI:      accepted,
 	prm.CmdSetHCACap:    accepted, // the profile has already chosen what Linux asks for
+	prm.CmdQueryLAG:     accepted, // a reply of zeros says that there is no bond
 	prm.CmdQueryISSI:    {header, prm.QueryISSIOutSize, (*function).queryISSI},
 	prm.CmdQueryPages:   {header, header, (*function).queryPages},
 	prm.CmdManagePages:  {header, header, (*function).managePages},
@@ -51,6 +52,9 @@ var handlers = map[prm.Command]handler{
 	prm.CmdCreateSQ:  {prm.CreateSQInSize, header, (*function).createSendQueue},
 	prm.CmdModifySQ:  {prm.CreateSQInSize, header, (*function).modifySendQueue},
 	prm.CmdDestroySQ: {header, header, (*function).destroySendQueue},
+
+	prm.CmdCreateGeneralObject:  {header, header, (*function).createGeneralObject},
+	prm.CmdDestroyGeneralObject: destroys(addressMapping, prm.CommandObject),
 
 	prm.CmdAllocTransportDomain:   creates("TRANSPORT_DOMAIN"),
 	prm.CmdDeallocTransportDomain: destroys("TRANSPORT_DOMAIN", prm.CommandObject),

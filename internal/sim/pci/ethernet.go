@@ -14,6 +14,7 @@ import (
 const (
 	logMaxHandles       = 16
 	logMaxSendQueueSize = 15
+	addressMapping      = "AV_QP_MAPPING"
 )
 
 // A handle is an object of which the model keeps nothing but that it exists.
@@ -24,7 +25,8 @@ type handle struct {
 
 // refuseUsers keeps programs from making raw packet queues that would never carry a packet.
 func refuseUsers(in []byte) error {
-	if prm.CommandUID.Get(in) != 0 && prm.Command(prm.CommandOpcode.Get(in)) != prm.CmdAllocTransportDomain {
+	opcode := prm.Command(prm.CommandOpcode.Get(in))
+	if prm.CommandUID.Get(in) != 0 && opcode != prm.CmdAllocTransportDomain && opcode != prm.CmdCreateGeneralObject {
 		return sim.Refuse(prm.StatusBadOperation, "the software adapter carries no raw Ethernet")
 	}
 	return nil
@@ -64,6 +66,15 @@ func destroys(kind string, number prm.Field) handler {
 		delete(f.handles, handle{kind, number.Get(in)})
 		return err
 	}}
+}
+
+// createGeneralObject knows one type. It tells which QP's congestion control an
+// address shares, and the model has no congestion.
+func (f *function) createGeneralObject(in, out []byte) error {
+	if kind := prm.GeneralObjectType.Get(in); kind != prm.ObjectTypeAVQPMapping {
+		return sim.Refuse(prm.StatusBadParameter, "the software adapter lacks objects of type %#x", kind)
+	}
+	return creates(addressMapping).run(f, in, out)
 }
 
 // A sendQueue serves the network device, and Linux's test for write combining.

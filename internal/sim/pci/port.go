@@ -13,9 +13,12 @@ const (
 	physicalPolling, physicalLinkUp = 2, 5
 	connectionManagerSupported      = 1 << 16
 	subnetTimeout                   = 18
-	subnetManagerLID                = 1
 	defaultPartitionKey             = 0xffff
 )
+
+// subnetManagerLID is no adapter's, so that the kernel's queries, which nobody
+// answers, do not show in a port's counters.
+const subnetManagerLID = sim.MaxAdapters + 1
 
 func choose(condition bool, yes, no uint32) uint32 {
 	if condition {
