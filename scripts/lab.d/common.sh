@@ -11,7 +11,7 @@ tool() {
 exec_tool() {
 	local libraries=${tree:?}/usr/lib/x86_64-linux-gnu name=$1 file=$1
 	shift
-	case $name in modprobe | depmod) file=kmod ;; esac
+	[[ $name != modinfo ]] || file=kmod
 	exec setpriv --pdeathsig KILL "$libraries/ld-linux-x86-64.so.2" \
 		--library-path "$libraries" --argv0 "$name" "$tree/usr/bin/$file" "$@"
 }
