@@ -3,10 +3,13 @@
 package lab
 
 import (
+	"bufio"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 // adapterStatus is an adapter's own account of itself.
@@ -25,10 +28,30 @@ func (g *guest) control(t *testing.T, request string) []adapterStatus {
 		Adapters []adapterStatus
 		Error    struct{ Message string }
 	}
-	if err := json.Unmarshal([]byte(g.run(t, "lab-adapter "+request)), &answer); err != nil || answer.Error.Message != "" {
-		t.Fatalf("lab-adapter %s: %v %s", request, err, answer.Error.Message)
+	if g.lab == nil {
+		t.Fatal("the guest was lost earlier")
+	}
+	_, err := fmt.Fprintln(g.adapters, request)
+	if err == nil {
+		_ = g.adapters.SetReadDeadline(time.Now().Add(scriptLimit)) // a closed connection fails below
+		var line []byte
+		if line, err = bufio.NewReader(g.adapters).ReadBytes('\n'); err == nil {
+			err = json.Unmarshal(line, &answer)
+		}
+	}
+	if err != nil || answer.Error.Message != "" {
+		t.Fatalf("asking the adapters %q: %v %s", request, err, answer.Error.Message)
 	}
 	return answer.Adapters
+}
+
+// executed counts the send WQEs of an opcode that have succeeded.
+func (g *guest) executed(t *testing.T, opcode string) (sum int) {
+	t.Helper()
+	for _, adapter := range g.control(t, "status") {
+		sum += int(adapter.Executed[opcode])
+	}
+	return sum
 }
 
 // A traceRecord is something that an adapter was told.

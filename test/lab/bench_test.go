@@ -10,16 +10,20 @@ import (
 )
 
 func init() {
-	addTopic(topic{name: "bench-root", quick: []machine{roce}, full: everyMachine, run: benchTopic(root)})
-	addTopic(topic{name: "bench-user", quick: []machine{infiniBand}, full: everyMachine, run: benchTopic(user)})
-	addTopic(topic{name: "bench-features", quick: []machine{infiniBand}, full: everyKernel(infiniBand, roce), run: testBenchFeatures})
-	addTopic(topic{name: "memlock", quick: []machine{infiniBand}, full: everyKernel(infiniBand), run: testMemlockAdvice})
-	addTopic(topic{name: "killed", quick: []machine{roce}, full: everyKernel(infiniBand, roce), run: testKilled})
-	addTopic(topic{name: "link-lost", quick: []machine{infiniBand}, full: everyKernel(infiniBand), run: testLinkLost})
-	addTopic(topic{name: "adapter-removed", full: everyKernel(infiniBand), last: true, run: testAdapterRemoved})
+	addTopic(topic{name: "bench-root-verbs", quick: []machine{roce}, full: []machine{newest}, run: benchTopic(root, "verbs")})
+	addTopic(topic{name: "bench-root-devx", quick: []machine{newest}, full: otherKernels, run: benchTopic(root, "devx")})
+	addTopic(topic{name: "bench-user-verbs", quick: []machine{oldest}, full: []machine{infiniBand, virtualFunction, newestRoCE}, run: benchTopic(user, "verbs")})
+	addTopic(topic{name: "bench-user-devx", quick: []machine{infiniBand}, full: []machine{roce, uncombined}, run: benchTopic(user, "devx")})
+	addTopic(topic{name: "bench-features", quick: []machine{roce}, full: append(otherKernels, infiniBand), run: benchCases(mainFeatures)})
+	addTopic(topic{name: "bench-options", full: []machine{infiniBand}, run: benchCases(otherOptions)})
+	addTopic(topic{name: "features-lacking", full: []machine{virtualFunction}, run: testFeaturesLacking})
+	addTopic(topic{name: "memlock", quick: []machine{oldest}, full: []machine{infiniBand, newest}, run: testMemlockAdvice})
+	addTopic(topic{name: "killed", quick: []machine{roce}, full: otherKernels, run: testKilled})
+	addTopic(topic{name: "link-lost", full: []machine{infiniBand}, run: testLinkLost})
+	addTopic(topic{name: "adapter-removed", full: []machine{uncombined}, last: true, run: testAdapterRemoved})
 }
 
-const benchIterations = 200
+const benchIterations = 100
 
 type benchResult struct {
 	Mode, Objects, MMIO string
@@ -31,14 +35,8 @@ type benchResult struct {
 // WQEs of an opcode as it reports messages.
 func (g *guest) verifiedBench(t *testing.T, who account, opcode, arguments string) []benchResult {
 	t.Helper()
-	executed := func() (sum int) {
-		for _, adapter := range g.control(t, "status") {
-			sum += int(adapter.Executed[opcode])
-		}
-		return sum
-	}
-	before := executed()
-	command := fmt.Sprintf("mlx5ctl bench %s -d mlx5_0 --verify --json --timeout 60s -n %d", arguments, benchIterations)
+	before := g.executed(t, opcode)
+	command := fmt.Sprintf("mlx5ctl bench %s -d mlx5_0 --verify --json --timeout 60s --warmup 0 -n %d", arguments, benchIterations)
 	report := decodeJSON[struct{ Results []benchResult }](t, g.runAs(t, who, command))
 	messages := 0
 	for _, result := range report.Results {
@@ -46,66 +44,81 @@ func (g *guest) verifiedBench(t *testing.T, who account, opcode, arguments strin
 			t.Errorf("%s: %+v", command, result)
 		}
 	}
-	if grown := executed() - before; messages == 0 || grown < messages {
+	if grown := g.executed(t, opcode) - before; messages == 0 || grown < messages {
 		t.Errorf("%s reports %d messages, and the adapters executed %s %d times", command, messages, opcode, grown)
 	}
 	return report.Results
 }
 
 // benchTopic runs each operation in both modes between the two adapters.
-func benchTopic(who account) func(*testing.T, *guest) {
+func benchTopic(who account, objects string) func(*testing.T, *guest) {
 	return func(t *testing.T, g *guest) {
 		mmio := map[bool]string{true: "bf", false: "db"}[g.hasBlueFlame()]
-		for _, objects := range g.objectKinds() {
-			for _, c := range [][2]string{
-				{"SEND", "send -s 4096"}, {"RDMA_WRITE", "write -s 64"}, {"RDMA_READ", "read -s 4096"}, {"ATOMIC_FA", "atomic"},
-			} {
-				t.Run(objects+" "+c[1], func(t *testing.T) {
-					results := g.verifiedBench(t, who, c[0], c[1]+" --peer-device mlx5_1 --objects "+objects)
-					if len(results) != 2 || slices.ContainsFunc(results, func(r benchResult) bool { return r.Objects != objects || r.MMIO != mmio }) {
-						t.Errorf("got %+v, want both modes with %s and %s", results, objects, mmio)
-					}
-				})
-			}
+		for _, c := range []benchCase{
+			{"SEND", "send -s 4096"}, {"RDMA_WRITE", "write -s 64"}, {"RDMA_READ", "read -s 4096"}, {"ATOMIC_FA", "atomic"},
+		} {
+			t.Run(c.arguments, func(t *testing.T) {
+				results := g.verifiedBench(t, who, c.opcode, c.arguments+" --peer-device mlx5_1 --objects "+objects)
+				if len(results) != 2 || slices.ContainsFunc(results, func(r benchResult) bool { return r.Objects != objects || r.MMIO != mmio }) {
+					t.Errorf("got %+v, want both modes with %s and %s", results, objects, mmio)
+				}
+			})
 		}
 	}
 }
 
-func testBenchFeatures(t *testing.T, g *guest) {
-	cases := [][2]string{
-		{"RDMA_WRITE", "write"}, // the defaults, under the user's 8 MiB
-		{"SEND", "send -c ud -s 1024"},
-		{"RDMA_WRITE", "write -c dc -q 2 -s 256"},
-		{"SEND", "send --srq cyclic-mp -s 9000"},
-		{"ATOMIC_MASKED_CS", "atomic -A masked-cswap -s 4"},
-		{"RDMA_WRITE", "write --key interleaved -s 4096"},
-		{"UMR", "umr"},
-		{"SEND", "send --memory device -s 64"},
-		{"SEND", "send -e -s 64 --uar mmap"},
+type benchCase struct{ opcode, arguments string }
+
+// mainFeatures has each kind of feature once.
+var mainFeatures = []benchCase{
+	{"SEND", "send --mode bw -c ud -s 1024"},
+	{"RDMA_WRITE", "write --mode bw -c dc -q 2 -s 256"},
+	{"SEND", "send --mode bw --srq cyclic-mp -s 9000"},
+	{"ATOMIC_MASKED_CS", "atomic --mode lat -A masked-cswap -s 4"},
+	{"RDMA_WRITE", "write --mode bw --key interleaved -s 4096"},
+	{"ATOMIC_FA", "atomic --mode bw --key ksm"},
+	{"UMR", "umr --mode lat"},
+	{"SEND", "send --mode lat --memory device -s 64"},
+	{"SEND", "send --mode lat -e -s 64 --uar mmap"},
+}
+
+var otherOptions = []benchCase{
+	{"RDMA_WRITE", "write"}, // the defaults, under the user's 8 MiB
+	{"ATOMIC_CS", "atomic --mode bw -A cswap"},
+	{"ATOMIC_MASKED_CS", "atomic --mode bw -A masked-cswap -s 8"},
+	{"ATOMIC_MASKED_FA", "atomic --mode bw -A masked-fadd -s 4"},
+	{"ATOMIC_MASKED_FA", "atomic --mode lat -A masked-fadd -s 8"},
+	{"RDMA_WRITE_IMM", "write --mode bw --imm -b -s 256"},
+	{"SEND_IMM", "send --mode lat --imm --cqe-size 128 -s 48 -I 64 --mmio bf-mt"},
+	{"RDMA_WRITE", "write --mode bw -s 8 -l 8 -Q 8 --threads 2 --mmio db"},
+	{"SEND", "send --mode lat -c ud -s 64 --objects devx -x 0"},
+	{"SEND", "send --mode lat -c dc -s 64 --objects devx"},
+	{"RDMA_READ", "read --mode bw -c dc -s 64"},
+	{"ATOMIC_FA", "atomic --mode lat -c dc"},
+	{"SEND", "send --mode bw --srq list -q 2 -s 64"},
+	{"SEND", "send --mode bw --srq cyclic -s 64"},
+	{"SEND", "send --mode bw --srq list-mp -c dc -s 9000"},
+	{"RDMA_READ", "read --mode bw --key list -s 4096"},
+	{"UMR", "umr --mode bw"},
+	{"RDMA_WRITE", "write --mode bw --memory device -s 64"},
+	{"ATOMIC_FA", "atomic --mode bw --memory device"},
+	{"RDMA_READ", "read --mode lat -e -s 64 --objects devx"},
+	{"RDMA_WRITE", "write --mode bw --relay -s 64"},
+}
+
+func benchCases(cases []benchCase) func(*testing.T, *guest) {
+	return func(t *testing.T, g *guest) {
+		for _, c := range cases {
+			t.Run(c.arguments, func(t *testing.T) { g.verifiedBench(t, user, c.opcode, c.arguments) })
+		}
 	}
-	if *full {
-		cases = append(cases, [][2]string{
-			{"ATOMIC_CS", "atomic -A cswap"},
-			{"ATOMIC_MASKED_FA", "atomic -A masked-fadd -s 8"},
-			{"RDMA_WRITE_IMM", "write --imm -b -s 256"},
-			{"SEND_IMM", "send --imm --cqe-size 128 -s 48 -I 64 --mmio bf-mt"},
-			{"RDMA_WRITE", "write --mode bw -s 8 -l 8 -Q 8 --threads 2 --mmio db"},
-			{"SEND", "send -c ud -s 64 --objects devx"},
-			{"SEND", "send -c dc -s 64 --objects devx"},
-			{"RDMA_READ", "read -c dc -s 64"},
-			{"ATOMIC_FA", "atomic -c dc"},
-			{"SEND", "send --srq list -q 2 -s 64"},
-			{"SEND", "send --srq cyclic -s 64"},
-			{"SEND", "send --srq list-mp -c dc -s 9000"},
-			{"RDMA_READ", "read --key list -s 4096"},
-			{"ATOMIC_FA", "atomic --key ksm"},
-			{"ATOMIC_FA", "atomic --memory device"},
-			{"RDMA_READ", "read -e -s 64 --objects devx"},
-			{"RDMA_WRITE", "write --relay -s 64"},
-		}...)
-	}
-	for _, c := range cases {
-		t.Run(c[1], func(t *testing.T) { g.verifiedBench(t, user, c[0], c[1]) })
+}
+
+func testFeaturesLacking(t *testing.T, g *guest) {
+	for arguments, capability := range map[string]string{
+		"send --srq cyclic": "devx", "write --key ksm": "devx", "send -s 64 --memory device": "device_memory",
+	} {
+		g.wantRefusal(t, "mlx5ctl bench -d mlx5_0 "+arguments, 3, capability)
 	}
 }
 

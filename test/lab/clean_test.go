@@ -24,7 +24,8 @@ func (g *guest) settle(t *testing.T) {
 		ibv_rc_pingpong -d $d -p 1 -e localhost >/dev/null 2>&1 || true
 	done`
 	for line := range strings.Lines(g.run(t, firstUse+"\n"+complaints)) {
-		if aboutAdapters.MatchString(line) {
+		intended := g.profile == uncombined.profile && strings.Contains(line, "Write combining is not supported")
+		if aboutAdapters.MatchString(line) && !intended {
 			t.Errorf("while booting, the kernel logged: %s", line)
 		}
 	}

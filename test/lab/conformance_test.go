@@ -9,27 +9,32 @@ import (
 	"testing"
 )
 
-// everyMachine has each link layer, with BlueFlame and DevX and without, on each kernel.
-var everyMachine = everyKernel(infiniBand, roce, uncombined, virtualFunction)
+var (
+	newestRoCE = roce.withKernel("newest")
+	// otherKernels pairs the other kernels with the link layers that the quick set does not.
+	otherKernels = []machine{infiniBand.withKernel("6.1"), newestRoCE}
+	// everyMachine has each link layer on each kernel, and adapters without BlueFlame and DevX.
+	everyMachine = append(everyKernel(infiniBand, roce), uncombined, virtualFunction, newest)
+)
 
 func init() {
-	addTopic(topic{name: "conformance-root", quick: []machine{infiniBand}, full: everyMachine, run: conformanceTopic(root, "direct")})
-	addTopic(topic{name: "conformance-user", quick: []machine{roce}, full: everyMachine, run: conformanceTopic(user, "direct")})
-	addTopic(topic{name: "conformance-relay", full: []machine{infiniBand}, run: conformanceTopic(user, "relay")})
-	addTopic(topic{name: "conformance-proxy", full: []machine{roce}, run: conformanceTopic(user, "proxy")})
+	add := func(who account, path, objects string, quick []machine, full ...machine) {
+		addTopic(topic{
+			name: fmt.Sprintf("conformance-%s-%s-%s", who, path, objects), quick: quick, full: full,
+			run: func(t *testing.T, g *guest) { testConformance(t, g, who, path+"/"+objects) },
+		})
+	}
+	add(root, "direct", "verbs", []machine{infiniBand}, roce, newestRoCE)
+	add(root, "direct", "devx", []machine{oldest}, infiniBand, newest)
+	add(user, "direct", "verbs", []machine{newest}, virtualFunction, oldest, infiniBand.withKernel("6.1"))
+	add(user, "direct", "devx", []machine{roce}, uncombined, newestRoCE)
+	add(user, "relay", "verbs", nil, infiniBand)
+	add(user, "proxy", "devx", nil, roce)
 }
 
 func (g *guest) hasDevX() bool { return g.profile != virtualFunction.profile }
 
 func (g *guest) hasBlueFlame() bool { return g.hasDevX() && g.profile != uncombined.profile }
-
-// objectKinds lists the values of --objects that the machine can serve.
-func (g *guest) objectKinds() []string {
-	if g.hasDevX() {
-		return []string{"verbs", "devx"}
-	}
-	return []string{"verbs"}
-}
 
 // conformance returns the command that runs the cases that match PATH/OBJECTS/CASE,
 // with every feature of the machine's profile required.
@@ -44,20 +49,15 @@ func (g *guest) conformance(t *testing.T, cases string) string {
 		required, g.testBinary(t, "./internal/conformance"), cases)
 }
 
-func conformanceTopic(who account, path string) func(*testing.T, *guest) {
-	return func(t *testing.T, g *guest) {
-		for _, objects := range g.objectKinds() {
-			t.Run(objects, func(t *testing.T) {
-				// The suite overruns a CQ on purpose.
-				g.expect(`CQ error on CQN`)
-				got := g.try(t, who, g.conformance(t, path+"/"+objects))
-				passed := strings.Count(got.stdout, "--- PASS")
-				if got.status != 0 || passed < 50 {
-					noise := regexp.MustCompile(`(?m)^(=== (RUN|NAME)|\s*--- PASS).*\n`)
-					t.Fatalf("exit status %d after %d cases\n%s%s", got.status, passed, noise.ReplaceAllString(got.stdout, ""), got.stderr)
-				}
-				t.Logf("%d cases passed, %d skipped", passed, strings.Count(got.stdout, "--- SKIP"))
-			})
-		}
+var passedCases = regexp.MustCompile(`(?m)^(=== (RUN|NAME)|\s*--- PASS).*\n`)
+
+func testConformance(t *testing.T, g *guest, who account, cases string) {
+	// The suite overruns a CQ on purpose.
+	g.expect(`CQ error on CQN`)
+	got := g.try(t, who, g.conformance(t, cases))
+	passed, rest := strings.Count(got.stdout, "--- PASS"), passedCases.ReplaceAllString(got.stdout, "")
+	if got.status != 0 || passed < 50 {
+		t.Fatalf("exit status %d after %d cases\n%s%s", got.status, passed, rest, got.stderr)
 	}
+	t.Logf("%d cases passed\n%s", passed, rest)
 }

@@ -15,10 +15,10 @@ import (
 )
 
 func init() {
-	both := []machine{infiniBand, roce}
-	addTopic(topic{name: "devices", quick: both, full: everyMachine, run: testDevicesAgainstDevinfo})
-	addTopic(topic{name: "bf", quick: []machine{infiniBand}, full: everyMachine, run: testRegisters})
-	addTopic(topic{name: "closed-node", quick: []machine{infiniBand}, full: everyKernel(infiniBand), run: testClosedNode})
+	addTopic(topic{name: "devices", quick: []machine{infiniBand, roce, oldest, newest}, full: everyMachine, run: testDevicesAgainstDevinfo})
+	addTopic(topic{name: "bf", quick: []machine{oldest, newest}, full: []machine{infiniBand, newestRoCE, uncombined, virtualFunction}, run: testRegisters})
+	addTopic(topic{name: "bf-many", full: []machine{infiniBand}, run: testManyRegisters})
+	addTopic(topic{name: "closed-node", full: []machine{infiniBand}, run: testClosedNode})
 }
 
 // decodeJSON keeps every digit of a 64-bit number.
@@ -156,32 +156,45 @@ func compareField(t *testing.T, ours map[string]string, name, want string) {
 	}
 }
 
+var uarInterfaces = []string{"object", "mmap"}
+
+func bfCommand(uar string, count int) string {
+	return fmt.Sprintf("mlx5ctl bf -d mlx5_0 --json --uar %s --count %d", uar, count)
+}
+
 func testRegisters(t *testing.T, g *guest) {
-	type register struct{ Page, UAR, Offset int }
-	for _, uar := range []string{"object", "mmap"} {
-		t.Run(uar, func(t *testing.T) {
-			command := "mlx5ctl bf -d mlx5_0 --json --uar " + uar + " --count "
-			if !g.hasBlueFlame() {
-				g.wantRefusal(t, command+"5", 3, `BlueFlame`)
-				return
-			}
-			got := decodeJSON[struct {
-				Interface string `json:"uar_interface"`
-				Registers []register
-			}](t, g.runAs(t, user, command+"601"))
-			// Past 256 pages, the mmap command's index needs its second byte.
-			uars := map[int]int{}
-			for i, r := range got.Registers {
-				if uars[r.UAR]++; r.Page != i/2 || r.Offset != 0x800+i%2*0x200 {
-					t.Fatalf("register %d is %+v", i, r)
-				}
-			}
-			if got.Interface != uar || len(got.Registers) != 601 || len(uars) != 301 || slices.Max(slices.Collect(maps.Values(uars))) != 2 {
-				t.Errorf("got %d registers in %d UARs by the %s interface", len(got.Registers), len(uars), got.Interface)
-			}
-			g.expect(`ALLOC_UAR`)
-			g.wantRefusal(t, command+"5000", 3, `UAR page`)
-		})
+	for _, uar := range uarInterfaces {
+		if g.hasBlueFlame() {
+			g.checkRegisters(t, uar, 5)
+		} else {
+			g.wantRefusal(t, bfCommand(uar, 5), 3, `BlueFlame`)
+		}
+	}
+}
+
+func testManyRegisters(t *testing.T, g *guest) {
+	g.expect(`ALLOC_UAR`)
+	for _, uar := range uarInterfaces {
+		// Past 256 pages, the mmap command's index needs its second byte.
+		g.checkRegisters(t, uar, 601)
+		g.wantRefusal(t, bfCommand(uar, 5000), 3, `UAR page`)
+	}
+}
+
+func (g *guest) checkRegisters(t *testing.T, uar string, count int) {
+	t.Helper()
+	got := decodeJSON[struct {
+		Interface string `json:"uar_interface"`
+		Registers []struct{ Page, UAR, Offset int }
+	}](t, g.runAs(t, user, bfCommand(uar, count)))
+	uars := map[int]int{}
+	for i, r := range got.Registers {
+		if uars[r.UAR]++; r.Page != i/2 || r.Offset != 0x800+i%2*0x200 {
+			t.Fatalf("register %d is %+v", i, r)
+		}
+	}
+	if got.Interface != uar || len(got.Registers) != count || len(uars) != (count+1)/2 || slices.Max(slices.Collect(maps.Values(uars))) != 2 {
+		t.Errorf("got %d registers in %d UARs by the %s interface", len(got.Registers), len(uars), got.Interface)
 	}
 }
 

@@ -8,11 +8,9 @@ import (
 )
 
 func init() {
-	both := []machine{infiniBand, roce}
-	all := everyKernel(infiniBand, roce)
-	addTopic(topic{name: "port", quick: both, full: all, run: testPort})
-	addTopic(topic{name: "write-combining", quick: []machine{infiniBand}, full: everyKernel(infiniBand, uncombined), run: testWriteCombining})
-	addTopic(topic{name: "reload", quick: both, full: all, last: true, run: testReload})
+	addTopic(topic{name: "port", full: everyKernel(infiniBand, roce), run: testPort})
+	addTopic(topic{name: "write-combining", quick: []machine{oldest, newest}, full: everyKernel(infiniBand, uncombined), run: testWriteCombining})
+	addTopic(topic{name: "reload", quick: []machine{infiniBand}, full: everyKernel(infiniBand, roce), last: true, run: testReload})
 }
 
 func testPort(t *testing.T, g *guest) {
@@ -29,7 +27,7 @@ func testPort(t *testing.T, g *guest) {
 	// Ten writes of 4 KiB are 10240 words of four bytes. The kernel caches hw_counters.
 	got := g.run(t, `cd /sys/class/infiniband/mlx5_0/ports/1; echo 0 >hw_counters/lifespan
 		counters() { cat counters/port_rcv_data hw_counters/rx_write_requests; }
-		before=($(counters)); lab-pair ib_write_bw -F -n 10 -s 4096 >/dev/null; after=($(counters))
+		before=($(counters)); lab-pair ib_write_bw -F -n 10 -s 4096 `+g.perftestGID()+` >/dev/null; after=($(counters))
 		echo $((after[0] - before[0])) $((after[1] - before[1]))
 		cat counters/* hw_counters/* >/dev/null`)
 	if got != "10240 10\n" {
@@ -41,7 +39,7 @@ func testPort(t *testing.T, g *guest) {
 // the kernel's test has passed.
 func testWriteCombining(t *testing.T, g *guest) {
 	register := 0
-	for _, record := range g.trace(t, "lab-pair ib_send_lat -e -F -n 10") {
+	for _, record := range g.trace(t, "lab-pair ib_send_lat -e -F -n 10"+g.perftestGID()) {
 		if record.Kind == "store" && record.Offset >= 0x800 && record.Offset%0x100 != 0 {
 			register++
 		}

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -46,7 +47,10 @@ type guest struct {
 	output  bytes.Buffer
 	conn    net.Conn
 	answers *bufio.Reader
-	scripts int
+	// adapters is a connection to their control socket.
+	adapters  net.Conn
+	scripts   int
+	installed []string
 
 	baseline   map[string]int
 	adapterLog int // how much of it has been checked
@@ -101,7 +105,7 @@ func (g *guest) boot(t *testing.T) {
 		t.Fatal(err)
 	}
 	ended := make(chan struct{})
-	g.lab, g.ended, g.adapterLog = lab, ended, 0
+	g.lab, g.ended, g.adapterLog, g.installed = lab, ended, 0, nil
 	go func() {
 		_ = lab.Wait() // its output says why
 		listener.Close()
@@ -113,6 +117,9 @@ func (g *guest) boot(t *testing.T) {
 	}
 	g.answers = bufio.NewReader(g.conn)
 	g.await(t, "booting", scriptLimit)
+	if g.adapters, err = net.Dial("unix", socket+".control"); err != nil {
+		g.lost(t, "reaching the adapters", err)
+	}
 	g.settle(t)
 	t.Logf("booting took %v of processor time", g.cost())
 }
@@ -123,10 +130,12 @@ func (g *guest) stop() {
 	}
 	_ = syscall.Kill(-g.lab.Process.Pid, syscall.SIGTERM) // it may have ended by itself
 	<-g.ended
-	if g.conn != nil {
-		g.conn.Close()
+	for _, conn := range []net.Conn{g.conn, g.adapters} {
+		if conn != nil {
+			conn.Close()
+		}
 	}
-	g.lab, g.conn = nil, nil
+	g.lab, g.conn, g.adapters = nil, nil, nil
 }
 
 func (g *guest) lost(t *testing.T, during string, err error) {
@@ -210,11 +219,15 @@ func (g *guest) file(t *testing.T, name string) string {
 func (g *guest) testBinary(t *testing.T, pkg string) string {
 	t.Helper()
 	name := filepath.Base(pkg) + ".test"
-	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-trimpath", "-ldflags=-w", "-o", filepath.Join(g.out, name), pkg)
+	if slices.Contains(g.installed, name) {
+		return "/tmp/" + name
+	}
+	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-trimpath", "-vet=off", "-ldflags=-w", "-o", filepath.Join(g.out, name), pkg)
 	build.Dir, build.Env = repository, append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", pkg, err, output)
 	}
 	g.run(t, "install /out/"+name+" /tmp/")
+	g.installed = append(g.installed, name)
 	return "/tmp/" + name
 }

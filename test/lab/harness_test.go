@@ -30,6 +30,10 @@ var (
 	uncombined = machine{kernel: "6.12", profile: "cx7-ib-nowc"}
 	// virtualFunction has no DevX and no BlueFlame.
 	virtualFunction = machine{kernel: "6.12", profile: "cx4-vf"}
+
+	// oldest and newest are how the quick set meets the other kernels.
+	oldest = roce.withKernel("6.1")
+	newest = uncombined.withKernel("newest")
 )
 
 func (m machine) withKernel(kernel string) machine {

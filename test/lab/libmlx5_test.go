@@ -15,9 +15,7 @@ import (
 )
 
 func init() {
-	addTopic(topic{
-		name: "libmlx5", quick: []machine{infiniBand, roce}, full: everyKernel(infiniBand, roce, uncombined), run: testAgainstLibmlx5,
-	})
+	addTopic(topic{name: "libmlx5", quick: []machine{roce}, full: append(otherKernels, infiniBand, uncombined), run: testAgainstLibmlx5})
 }
 
 // testAgainstLibmlx5 has libmlx5 and this project post the same work, and compares
@@ -116,7 +114,7 @@ func (s sender) describeDoorbells() (lines []string) {
 		wqe := slices.IndexFunc(s.wqes, func(wqe []byte) bool {
 			return bytes.HasPrefix(wqe, r.bytes[:min(len(wqe), len(r.bytes))])
 		})
-		lines = append(lines, fmt.Sprintf("%d bytes of WQE %d, %#x from the first doorbell", len(r.bytes), wqe, r.offset-s.rings[0].offset))
+		lines = append(lines, fmt.Sprintf("%d bytes of WQE %d, offset XOR the first %#x", len(r.bytes), wqe, r.offset^s.rings[0].offset))
 	}
 	return lines
 }
@@ -221,10 +219,10 @@ func (r *renamer) inUMR(wqe []byte) {
 }
 
 // numbersOfARun are the fields of a context that name objects, memory or a random
-// sequence number. The kernel's page size depends on where the ring's pages lie.
+// sequence number. The kernel's page size and offset depend on where the ring lies.
 var numbersOfARun = []prm.Field{
 	prm.QPCPD, prm.QPCUARPage, prm.QPCUserIndex, prm.QPCCQNSnd, prm.QPCCQNRcv, prm.QPCRemoteQPN,
-	prm.QPCNextSendPSN, prm.QPCNextRcvPSN, prm.QPCLogPageSize,
+	prm.QPCNextSendPSN, prm.QPCNextRcvPSN, prm.QPCLogPageSize, prm.QPCPageOffset,
 }
 
 // describeContexts prints the words that are not zero. A DevX queue pair is given
@@ -250,10 +248,33 @@ func (s sender) describeContexts(devx bool) (lines []string) {
 	return append(lines, describeWords("merged", merged)...)
 }
 
+// dropDevXDifferences clears what differs because no kernel stands between us and
+// the firmware. In each, we do as UCX does, or the field has no meaning.
 func (s sender) dropDevXDifferences(context []byte) {
-	// The doorbell record lies in a umem.
-	prm.QPCDBRUmemValid.Set(context, 0)
-	prm.QPCDBRUmemID.Set(context, 0)
+	fields := []prm.Field{
+		// The doorbell record lies in a umem.
+		prm.QPCDBRUmemValid, prm.QPCDBRUmemID,
+		// We ask for the default timestamps, and the kernel for free-running ones.
+		prm.QPCTsFormat,
+		// The kernel names an XRC domain and an SRQ of its own where a QP uses none.
+		prm.QPCXRCD, prm.QPCSRQN,
+	}
+	switch s.service {
+	case prm.ServiceUD:
+		// Nothing is acknowledged. The kernel ignores a request to scatter datagrams to the CQE.
+		fields = append(fields, prm.QPCLogAckReqFreq, prm.QPCCsRes)
+	case prm.ServiceDCI:
+		// It has no receive queue rather than the kernel's SRQ, is told its atomic
+		// mode, and takes the GRH from each WQE.
+		fields = append(fields, prm.QPCRQType, prm.QPCAtomicMode, prm.QPCRae)
+		path := prm.QPCPrimaryAddressPath.Bytes(context)
+		for _, field := range []prm.Field{prm.PathGRH, prm.PathHopLimit, prm.PathTclass, prm.PathFlowLabel, prm.PathSrcAddrIndex, prm.PathDSCP} {
+			field.Set(path, 0)
+		}
+	}
+	for _, field := range fields {
+		field.Set(context, 0)
+	}
 }
 
 func describeWords(title string, context []byte) (lines []string) {

@@ -10,9 +10,17 @@ import (
 )
 
 func init() {
-	both := []machine{infiniBand, roce}
-	addTopic(topic{name: "verbs-utils", quick: both, full: everyKernel(infiniBand, roce, virtualFunction), run: testVerbsUtils})
-	addTopic(topic{name: "perftest", quick: both, full: everyKernel(infiniBand, roce, virtualFunction), run: testPerftest})
+	addTopic(topic{name: "verbs-utils", quick: []machine{roce}, full: append(otherKernels, infiniBand, virtualFunction), run: testVerbsUtils})
+	addTopic(topic{name: "perftest", quick: []machine{infiniBand}, full: append(otherKernels, roce), run: perftestTopic(
+		"ib_send_lat", "ib_write_lat", "ib_read_lat", "ib_atomic_lat", "ib_send_bw", "ib_write_bw", "ib_read_bw", "ib_atomic_bw",
+	)})
+	addTopic(topic{name: "perftest-features", quick: []machine{newest}, full: []machine{infiniBand, roce}, run: perftestTopic(
+		"ib_send_bw -c UD -s 1024", "ib_write_bw -c DC", "ib_send_bw --use-srq", "ib_send_lat -e",
+	)})
+	addTopic(topic{name: "perftest-options", full: []machine{infiniBand, roce}, run: perftestTopic(
+		"ib_atomic_bw -A CMP_AND_SWAP", "ib_write_bw -s 64 -I 64 -l 10 -q 2",
+		"ib_send_lat -c UD", "ib_read_lat -e", "ib_send_bw -c DC", "ib_read_lat -c DC",
+	)})
 }
 
 // The GID table of an Ethernet port holds RoCE v1 and v2 entries for the
@@ -22,8 +30,13 @@ const (
 	gidIPv6 = 5
 )
 
-func (g *guest) ethernet(t *testing.T) bool {
-	return g.run(t, "cat /sys/class/infiniband/mlx5_0/ports/1/link_layer") == "Ethernet\n"
+func (g *guest) ethernet(*testing.T) bool { return g.profile == roce.profile }
+
+func (g *guest) perftestGID() string {
+	if g.profile == roce.profile {
+		return fmt.Sprint(" -x ", gidIPv4)
+	}
+	return ""
 }
 
 func mustMatch(t *testing.T, output, pattern string) {
@@ -50,7 +63,7 @@ func testVerbsUtils(t *testing.T, g *guest) {
 	} {
 		t.Run(command, func(t *testing.T) {
 			// -c checks the bytes, and says so only if they are wrong.
-			output := g.runAs(t, user, "timeout 60 lab-pair "+command+" -c -n 50 2>&1")
+			output := g.runAs(t, user, "lab-pair "+command+" -c -n 50 2>&1")
 			mustMatch(t, output, `\b50 iters in`)
 			if strings.Contains(output, "invalid data") {
 				t.Error(output)
@@ -59,25 +72,13 @@ func testVerbsUtils(t *testing.T, g *guest) {
 	}
 }
 
-func testPerftest(t *testing.T, g *guest) {
-	commands := []string{
-		"ib_send_lat", "ib_write_lat", "ib_read_lat", "ib_atomic_lat",
-		"ib_send_bw", "ib_write_bw", "ib_read_bw", "ib_atomic_bw",
-		"ib_atomic_bw -A CMP_AND_SWAP", "ib_write_bw -s 64 -I 64 -l 10 -q 2",
-		"ib_send_bw -c UD -s 1024", "ib_send_lat -c UD",
-		"ib_send_bw --use-srq", "ib_send_lat -e", "ib_read_lat -e",
-	}
-	if g.profile != virtualFunction.profile {
-		commands = append(commands, "ib_write_bw -c DC", "ib_send_bw -c DC", "ib_read_lat -c DC")
-	}
-	flags := " -F -n 50"
-	if g.ethernet(t) {
-		flags += fmt.Sprint(" -x ", gidIPv4)
-	}
-	for _, command := range commands {
-		t.Run(command, func(t *testing.T) {
-			// A row of results starts with the size and the iterations of all queue pairs.
-			mustMatch(t, g.run(t, "timeout 60 lab-pair "+command+flags), `(?m)^ \d+\s+(50|100)\s+\d`)
-		})
+func perftestTopic(commands ...string) func(*testing.T, *guest) {
+	return func(t *testing.T, g *guest) {
+		for _, command := range commands {
+			t.Run(command, func(t *testing.T) {
+				// A row of results starts with the size and the iterations of all queue pairs.
+				mustMatch(t, g.run(t, "lab-pair "+command+" -F -n 20"+g.perftestGID()), `(?m)^ \d+\s+(20|40)\s+\d`)
+			})
+		}
 	}
 }

@@ -4,6 +4,7 @@ package lab
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path"
 	"slices"
@@ -11,34 +12,25 @@ import (
 	"testing"
 )
 
-var rdmaCoreModules = []string{
-	"device", "pd", "mr", "cq", "cqex", "cq_events", "qp", "qpex", "atomic", "parent_domain",
-	"mlx5_uar", "mlx5_devx", "srq", "addr", "mlx5_dc", "mlx5_mkey", "mlx5_cq",
-}
-
 const skipsFile = "testdata/rdma-core-skips.txt"
 
 func init() {
-	addTopic(topic{
-		name:  "rdma-core",
-		quick: []machine{infiniBand},
-		full:  everyKernel(infiniBand, roce),
-		run:   testRDMACore,
-	})
+	add := func(name, modules string, quick []machine, full ...machine) {
+		addTopic(topic{name: "rdma-core-" + name, quick: quick, full: full, run: func(t *testing.T, g *guest) {
+			testRDMACore(t, g, strings.Fields(modules))
+		}})
+	}
+	add("objects", "device pd mr cq cqex addr", []machine{infiniBand}, roce)
+	add("traffic", "cq_events qp qpex atomic parent_domain srq", []machine{infiniBand}, roce, newestRoCE)
+	add("mlx5", "mlx5_uar mlx5_devx mlx5_dc mlx5_mkey mlx5_cq", []machine{infiniBand}, roce, infiniBand.withKernel("6.1"))
 }
 
-// A skip is a line of skipsFile.
-type skip struct {
-	cases, machines string // patterns
-	used            bool
-}
-
-func readSkips(t *testing.T, m machine) []*skip {
+// readSkips returns the patterns of skipsFile that apply to some modules on a machine.
+func readSkips(t *testing.T, m machine, modules []string) (patterns []string) {
 	contents, err := os.ReadFile(skipsFile)
 	if err != nil {
 		t.Fatal(err)
 	}
-	var skips []*skip
 	for line := range strings.Lines(string(contents)) {
 		fields := strings.Fields(line)
 		if len(fields) == 0 || strings.HasPrefix(line, "#") {
@@ -47,11 +39,11 @@ func readSkips(t *testing.T, m machine) []*skip {
 		if len(fields) != 2 {
 			t.Fatalf("%s: want a case and a machine in %q", skipsFile, line)
 		}
-		if matches(t, fields[1], m.String()) {
-			skips = append(skips, &skip{cases: fields[0], machines: fields[1]})
+		if module, _, _ := strings.Cut(fields[0], "."); slices.Contains(modules, module) && matches(t, fields[1], m.String()) {
+			patterns = append(patterns, fields[0])
 		}
 	}
-	return skips
+	return patterns
 }
 
 func matches(t *testing.T, pattern, name string) bool {
@@ -62,41 +54,39 @@ func matches(t *testing.T, pattern, name string) bool {
 	return matched
 }
 
-// testRDMACore runs rdma-core's own tests. Every case must pass, but for those in
-// skipsFile, which must skip.
-func testRDMACore(t *testing.T, g *guest) {
-	skips := readSkips(t, g.machine)
-	var output string
-	// Several scripts keep each within its time limit.
-	for modules := range slices.Chunk(rdmaCoreModules, 6) {
-		output += g.run(t, "python3 test/lab/testdata/rdma_core.py test_"+strings.Join(modules, " test_"))
-	}
+// testRDMACore runs rdma-core's own tests, but for those in skipsFile. Every other
+// case must pass: one that skips itself is a failure.
+func testRDMACore(t *testing.T, g *guest, modules []string) {
+	// The bad flows provoke these.
+	g.expect(`(?i)CQ error on CQN|CQ \S+ overrun`)
+	skips := readSkips(t, g.machine, modules)
+	unused := slices.Clone(skips)
+	output := g.run(t, fmt.Sprintf(`set -f; pool=/proc/sys/vm/nr_hugepages; echo 4 >$pool; trap 'echo 0 >$pool' EXIT
+		python3 test/lab/testdata/rdma_core.py %s --without %s`, strings.Join(modules, " "), strings.Join(skips, " ")))
 
-	passed, skipped := 0, 0
+	passed, leftOut := 0, 0
 	for line := range strings.Lines(output) {
-		var result struct{ Case, Failure, Skip string }
+		var result struct {
+			Case, Failure, Skip string
+			Ran                 bool
+		}
 		if err := json.Unmarshal([]byte(line), &result); err != nil {
 			t.Fatalf("%q: %v", line, err)
 		}
-		listed := slices.IndexFunc(skips, func(s *skip) bool { return matches(t, s.cases, result.Case) })
 		switch {
+		case !result.Ran:
+			leftOut++
+			unused = slices.DeleteFunc(unused, func(pattern string) bool { return matches(t, pattern, result.Case) })
 		case result.Failure != "":
 			t.Errorf("%s failed:\n%s", result.Case, result.Failure)
-		case result.Skip == "" && listed >= 0:
-			t.Errorf("%s passes; take it off %s", result.Case, skipsFile)
-		case result.Skip == "":
-			passed++
-		case listed < 0:
+		case result.Skip != "":
 			t.Errorf("%s is not in %s, but skipped: %s", result.Case, skipsFile, result.Skip)
 		default:
-			skips[listed].used = true
-			skipped++
+			passed++
 		}
 	}
-	for _, s := range skips {
-		if !s.used {
-			t.Errorf("%s lists %s on %s, but no such case skipped", skipsFile, s.cases, s.machines)
-		}
+	if len(unused) > 0 || passed == 0 {
+		t.Errorf("%d cases passed, and these of %s match no case: %q", passed, skipsFile, unused)
 	}
-	t.Logf("%d cases passed, %d skipped", passed, skipped)
+	t.Logf("%d cases passed, %d were left out", passed, leftOut)
 }

@@ -75,7 +75,16 @@ datagrams, _ = b.create(e.IBV_QPT_UD, SENDS)
 dct, _ = b.create(e.IBV_QPT_DRIVER, receives=0, srq=srq, dv=dc(dc_type=dve.MLX5DV_DCTYPE_DCT, dct_access_key=DC_KEY))
 lanes['rc'][0].to_rts(towards(b, connected.qp_num))
 lanes['ud'][0].to_rts(towards(b))
-lanes['dc'][0].to_rts(towards(a))
+# pyverbs would give an initiator no path; UCX gives it one that leads nowhere.
+dci, own_path, nowhere = lanes['dc'][0], towards(a), a.address()
+nowhere.dlid, nowhere.dgid = 0, ':'.join(['0000'] * 8)
+own_path.ah_attr = nowhere
+dci.to_init(own_path)
+own_path.qp_state = e.IBV_QPS_RTR
+dci.modify(own_path, e.IBV_QP_STATE | e.IBV_QP_PATH_MTU | e.IBV_QP_AV)
+own_path.qp_state = e.IBV_QPS_RTS
+dci.modify(own_path, e.IBV_QP_STATE | e.IBV_QP_TIMEOUT | e.IBV_QP_RETRY_CNT | e.IBV_QP_RNR_RETRY | e.IBV_QP_SQ_PSN |
+           e.IBV_QP_MAX_QP_RD_ATOMIC)
 connected.to_rts(towards(a, lanes['rc'][0].qp_num))
 datagrams.to_rts(towards(a))
 dct.to_rtr(towards(b))
