@@ -92,15 +92,17 @@ func FuzzMatch(f *testing.F) {
 func TestSieve(t *testing.T) {
 	sieve := NewSieve([]string{"got completion with error"})
 	for text, want := range map[string]bool{
-		"GOT COMPLETION WITH ERROR":                 true,
-		"got\n> completion with error":              true,
-		"got completion with \x1b[31merror":         true,
-		"got\u00a0completion\u00a0with\u00a0error":  true,
-		"got completion without fault":              false,
-		"00000000 00000000 00000000 00000000":       true,
-		strings.Repeat("0x00, ", 16):                true,
-		strings.Repeat("0", 64):                     true,
-		"RAX: 0000000000000000 RBX: 00000000000000": false,
+		"GOT COMPLETION WITH ERROR":                       true,
+		"got\n> completion with error":                    true,
+		"got completion with \x1b[31merror":               true,
+		"got\u00a0completion\u00a0with\u00a0error":        true,
+		"got completion without fault":                    false,
+		"00000000 00000000 00000000 00000000":             true,
+		strings.Repeat("0x00, ", 16):                      true,
+		strings.Repeat("0", 96):                           true,
+		strings.Repeat(strings.Repeat("0", 32)+"\n> ", 3): true,
+		"trace_id=" + strings.Repeat("0", 32):             false,
+		"RAX: 0000000000000000 RBX: 00000000000000":       false,
 	} {
 		for shift := range stride {
 			if got := sieve.Find([]byte(strings.Repeat("-", 40+shift)+text+strings.Repeat("-", 40)), 0) >= 0; got != want {

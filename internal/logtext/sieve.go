@@ -6,6 +6,7 @@ package logtext
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strings"
 )
@@ -17,17 +18,18 @@ const (
 
 	maxFiller = 24 // bytes that may lie between two letters of a phrase
 	zeroPairs = 12 // in a run that counts as part of a hex dump
+	// dumpDigits is three rows of a dump without separators, and more than a hash or a trace's id.
+	dumpDigits = 96
 )
 
 // zeroRuns are the ways in which hex dumps write a row of zeros.
 var zeroRuns = []string{"0000 0000", "0000,0000", "0000, 0000", "0000 0x0000", "0000, 0x0000", "00 00 00 00", "00,00,00,00",
 	"00, 00, 00, 00", "0x00 0x00 0", "0x00,0x00,0", "0x00, 0x00, 0"}
 
-// unbrokenZeros is a run of zeros that is longer than any one number.
-var unbrokenZeros = bytes.Repeat([]byte("0"), 2*zeroPairs)
+var zeroGram = gram([]byte("00000000"))
 
 // commonWords are in so many logs that a sample of one alone says nothing.
-const commonWords = " access completion error: failed invalid local memory operation remote request response status with "
+const commonWords = " access completion error: failed invalid local memory net/ib operation receive remote request response status with "
 
 // A Sieve finds the places in a log that deserve a close look: its phrases, and
 // runs of zeros as in a hex dump. It may report a place where there is nothing.
@@ -54,7 +56,7 @@ func NewSieve(phrases []string) *Sieve {
 	for _, run := range zeroRuns {
 		s.addPhrase(run, "")
 	}
-	s.sampled[hash(gram(unbrokenZeros))] = 1
+	s.sampled[hash(zeroGram)] = 1
 	return s
 }
 
@@ -98,7 +100,14 @@ func (s *Sieve) Find(text []byte, from int) int {
 	for at := from; at+8 <= len(text); {
 		at += s.skip(text[at:])
 		for end := at + 4*stride; at < end && at+8 <= len(text); at += stride {
-			if key := gram(text[at:]); s.sampled[hash(key)] != 0 && s.confirm(key, text, at) {
+			switch key := gram(text[at:]); {
+			case key == zeroGram:
+				after := skipZeros(text, at)
+				if after-at >= 2*zeroPairs && countDigits(text, at-1, -1)+after-at+countDigits(text, after, 1) >= dumpDigits {
+					return at
+				}
+				at = max(at, after-2*stride) // the last zeros may start one of zeroRuns
+			case s.sampled[hash(key)] != 0 && s.confirm(key, text, at):
 				return at
 			}
 		}
@@ -123,9 +132,6 @@ func (s *Sieve) skip(text []byte) int {
 }
 
 func (s *Sieve) confirm(key uint64, text []byte, at int) bool {
-	if key == gram(unbrokenZeros) {
-		return bytes.HasPrefix(text[at:], unbrokenZeros)
-	}
 	for _, a := range s.anchors[key] {
 		if a == (anchor{}) {
 			if countZeroPairs(text, at, 1)+countZeroPairs(text, at-1, -1) >= zeroPairs {
@@ -173,6 +179,30 @@ func inEscape(text []byte, at int) bool {
 		return at > 1 && (text[at-1] == '=' || text[at-2] == '=')
 	}
 	return false
+}
+
+// skipZeros returns the end of the zeros at text[at], or a place well within them.
+func skipZeros(text []byte, at int) int {
+	const zeros = 0x3030303030303030
+	for limit := min(len(text)-8, at+dumpDigits); at <= limit; at += 8 {
+		if others := binary.LittleEndian.Uint64(text[at:]) ^ zeros; others != 0 {
+			return at + bits.TrailingZeros64(others)/8
+		}
+	}
+	return at
+}
+
+// countDigits counts hex digits from at in the direction of step, over line ends and quoting.
+func countDigits(text []byte, at, step int) (digits int) {
+	for end := at + step*2*dumpDigits; at != end && uint(at) < uint(len(text)); at += step {
+		switch c := text[at]; {
+		case IsHex(c):
+			digits++
+		case c > ' ' && c != '>' && c != '=' && c != '\\' && !inEscape(text, at):
+			return digits
+		}
+	}
+	return digits
 }
 
 // countZeroPairs counts "00" from at in the direction of step, over the separators of hex dumps.

@@ -108,7 +108,8 @@ func TestFailuresComeAfterTheRecords(t *testing.T) {
 
 func TestOtherArchivesNameTheirTool(t *testing.T) {
 	var last error
-	for _, last = range Records(t.Context(), strings.NewReader("\xfd7zXZ\x00"), Options{}) {
+	for _, err := range Records(t.Context(), strings.NewReader("\xfd7zXZ\x00"), Options{}) {
+		last = err
 	}
 	if !errors.Is(last, failure.ErrInput) || !strings.Contains(failure.Hint(last), "xzcat") {
 		t.Errorf("got %v", last)
@@ -206,6 +207,7 @@ func BenchmarkAgainstGrep(b *testing.B) {
 	for name, line := range map[string]string{
 		"kernel": "[%8[1]d.123456] mlx5_core 0000:3b:00.0 eth1: Link up\n[%8[1]d.234567] RAX: 0000000000000000 RBX: ffff888100%06[1]x\n",
 		"NCCL":   "node17:4711:4790 [3] NCCL INFO Channel 04/0 : %d[3000] -> 12[4000] [receive] via NET/IB/3/GDRDMA\n",
+		"traces": `{"level":"info","trace_id":"00000000000000000000000000000000","span_id":"0000000000000000","request":%d}` + "\n",
 		"server": "2025-03-10 12:00:00,123 INFO request %d: POST /v1/chat/completions status 200, no error on this operation\n",
 	} {
 		b.Run(name, func(b *testing.B) {
