@@ -16,7 +16,7 @@ const (
 )
 
 // chainLooks is how often a chain looks for one completion: for some microseconds.
-const chainLooks = 1 << 14
+const chainLooks = 1 << 14 //nolint:unused // The assembly uses it.
 
 // A Chain is a send queue with one signalled WQE of one block in flight, and the
 // place in a completion queue where that is expected.

@@ -86,6 +86,8 @@ func send(s *Sender, b *Burst, head, count uint32, signal uint8)
 //go:noescape
 func sendPlainly(s *Sender, b *Burst, head, count uint32, signal uint8)
 
+var _ = sendIndirectly // only the assembly calls it
+
 func sendIndirectly(s *Sender, b *Burst, head, count uint32, signal uint8) {
 	r := s.register
 	if r.locked {

@@ -96,7 +96,7 @@ func (a *area) edit(offset, length int, scratch *[]byte, fill func([]byte)) {
 
 func sized(scratch *[]byte, length int) []byte {
 	if len(*scratch) < length {
-		*scratch = make([]byte, length)
+		*scratch = make([]byte, roundUp(length, cacheLine)) // whole lines, which no other thread's shares
 	}
 	return (*scratch)[:length]
 }

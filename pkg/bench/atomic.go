@@ -25,7 +25,8 @@ type atomicModel struct {
 }
 
 func newAtomicModel(slots int) atomicModel {
-	return atomicModel{value: make([]uint64, slots), before: make([]uint64, slots)}
+	room := roundUp(slots, cacheLine/8) // whole cache lines, which no other thread's share
+	return atomicModel{value: make([]uint64, slots, room), before: make([]uint64, slots, room)}
 }
 
 func (m *atomicModel) slot(message uint64) int { return int(message % uint64(len(m.value))) }

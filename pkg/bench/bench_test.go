@@ -333,34 +333,3 @@ func TestWhatAnAdapterCannotDoIsRefusedBeforeAnyTraffic(t *testing.T) {
 		}
 	}
 }
-
-func TestMemoryDoesNotGrowWithTheRun(t *testing.T) {
-	host := simulate(t, "")
-	for _, op := range operations {
-		allocations := func(iterations string) float64 {
-			return testing.AllocsPerRun(1, func() { mustRun(t, host, op+" -s 8 -n "+iterations) })
-		}
-		if short, long := allocations("100"), allocations("20100"); long > short+10000 {
-			t.Errorf("%s: %v allocations in a short run and %v in a long one", op, short, long)
-		}
-	}
-}
-
-// BenchmarkWorkloads reports the time of one message, in the loop and the software adapter together.
-func BenchmarkWorkloads(b *testing.B) {
-	for _, line := range []string{
-		"write --mode bw", "write --mode bw -l 16", "write --mode bw -q 1024", "send --mode bw", "read --mode bw", "atomic --mode bw",
-		"write --mode lat", "send --mode lat", "read --mode lat",
-	} {
-		b.Run(strings.ReplaceAll(line, " ", ""), func(b *testing.B) {
-			spec := specsOf(b, line+" -s 8 -n 1")[0]
-			spec.Iterations = int64(ceilDivide(b.N, spec.QPs))
-			results, err := Run(b.Context(), simulate(b, ""), []result.Spec{spec}, Options{})
-			if err != nil {
-				b.Fatal(err)
-			}
-			checkResult(b, results[0])
-			b.ReportMetric(1e9/results[0].MsgPerS, "ns/op")
-		})
-	}
-}

@@ -136,17 +136,18 @@ func (f *flood) reap(w *worker) (bool, error) {
 		f.windDown()
 	}
 	m.ended = now
+	lanes, samples, replaces := f.thread.lanes, m.samples, f.replaces && pollErr == nil
 	for i := range done {
 		id := done[i].ID
-		l := &f.thread.lanes[id&(1<<laneBits-1)]
-		count := min(f.group, l.inFlight())
-		m.samples.add(uint64(int64(now<<laneBits-id&^(1<<laneBits-1)) >> laneBits))
-		m.messages, l.doneAt = m.messages+count, now
+		l := &lanes[id&(1<<laneBits-1)]
+		samples.add(uint64(int64(now<<laneBits-id&^(1<<laneBits-1)) >> laneBits))
+		l.doneAt = now
 		var err error
-		if f.replaces && l.unposted >= 2*f.group && pollErr == nil {
-			l.done, l.posted, l.unposted = l.done+count, l.posted+count, l.unposted-count
-			err = l.stream.Post(int(count), dataplane.Cycles()<<laneBits|l.index)
-		} else if err = l.retire(count); err == nil {
+		if replaces && l.unposted/2 >= f.group {
+			m.messages += f.group
+			l.done, l.posted, l.unposted = l.done+f.group, l.posted+f.group, l.unposted-f.group
+			err = l.stream.Post(int(f.group), dataplane.Cycles()<<laneBits|l.index)
+		} else {
 			err = f.refill(l, pollErr == nil)
 		}
 		if err != nil {
@@ -156,8 +157,13 @@ func (f *flood) reap(w *worker) (bool, error) {
 	return true, pollErr
 }
 
-// refill uses the room that a completion has made, if the queues are sound.
+// refill retires a lane's oldest group and, if the queues are sound, uses the room.
 func (f *flood) refill(l *lane, sound bool) error {
+	count := min(f.group, l.inFlight())
+	f.thread.meter.messages += count
+	if err := l.retire(count); err != nil {
+		return err
+	}
 	switch room := f.depth - l.inFlight(); {
 	case l.unposted == 0 && l.inFlight() == 0:
 		f.busy--

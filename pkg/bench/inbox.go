@@ -76,29 +76,29 @@ func (b *inbox) poll(spins int) (int, error) {
 }
 
 // settle checks what poll took, and gives its buffers back to the adapter.
-func (b *inbox) settle() error {
-	t := b.thread
-	for i := range b.pending {
-		c := &b.pending[i]
-		var err error
-		if t.spec.Verify {
-			err = b.check(c)
-		}
+func (b *inbox) settle() (err error) {
+	t, pending := b.thread, b.pending
+	b.pending = nil
+	for i := 0; t.spec.Verify && i < len(pending) && err == nil; i++ {
+		err = b.check(&pending[i])
+	}
+	for len(pending) > 0 && err == nil {
+		c, count := &pending[0], 1
 		switch {
-		case err != nil:
 		case b.packets:
 			err = b.shared.Release(c)
 		case b.shared == nil && b.queues[0].Capacity() == t.layout.recvDepth:
-			err = b.queues[c.ID>>32].Repost(1)
+			// A full ring holds the same receives in every lap, so a run of them takes one step.
+			for count < len(pending) && pending[count].QPN == c.QPN {
+				count++
+			}
+			err = b.queues[c.ID>>32].Repost(count)
 		default:
 			err = b.post(c.ID)
 		}
-		if err != nil {
-			return err
-		}
+		pending = pending[count:]
 	}
-	b.pending = nil
-	return nil
+	return err
 }
 
 // check verifies a message, or on a multi-packet queue one packet of it.

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"math/bits"
+	"os"
 	"time"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/units"
@@ -145,11 +146,11 @@ type Needs struct {
 // Estimate says what [Open] would take for a valid, resolved Spec, without taking it.
 func Estimate(spec result.Spec, role Role) Needs {
 	const (
-		ringSlack   = 16 * units.KiB // page rounding of a QP's rings
-		threadBytes = 2 * units.MiB  // histograms and a stack
+		threadBytes = 2 * units.MiB // histograms and a stack
 		// Rings are rounded up to a power of two, and a verified message may take three WQEs.
 		sendEntry, recvEntry = 2 * 3 * 384, 2 * 256
 	)
+	ringSlack := max(16*units.KiB, 2*os.Getpagesize()) // each ring pins whole pages
 	l := newLayout(spec, role)
 	flows := int64(spec.Threads * spec.QPs)
 	needs := Needs{QPs: int(flows), Threads: spec.Threads}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/mlx5ctl/mlx5ctl/internal/prm"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 )
 
@@ -39,7 +38,7 @@ func newPattern(author Role, flow int) pattern {
 // of a send as a tag header's opcode: none, or eager if the message has several packets.
 func (p pattern) forTagMatching(severalPackets bool) pattern {
 	if p.fixed = 1<<32 - 1; severalPackets {
-		p.header = prm.TagHeaderEager
+		p.header = dataplane.EagerHeader
 	}
 	return p
 }

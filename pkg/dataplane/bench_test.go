@@ -1,3 +1,5 @@
+//go:build linux
+
 package dataplane
 
 import (
@@ -7,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/mlx5ctl/mlx5ctl/internal/cheader"
 	"github.com/mlx5ctl/mlx5ctl/internal/prm"
 )
@@ -15,7 +19,7 @@ import (
 const group = 64
 
 // BenchmarkPostPoll posts 8-byte writes to plain memory and polls a completion
-// for every 64. It reports the time a message, and its ratio to the same loop in C.
+// for every 64. It reports the processor time of a message, and its ratio to the same loop in C.
 func BenchmarkPostPoll(b *testing.B) {
 	request := Request{Op: OpWrite, Local: []Segment{{Addr: 0x1000, Length: 8, Key: 1}}, Remote: Remote{Addr: 0x2000, Key: 2}}
 	for _, perDoorbell := range []int{1, 16} {
@@ -54,6 +58,7 @@ func postPoll(b *testing.B, perDoorbell int, prepare func(*SendQueue) func() err
 	post := prepare(qp.Send)
 	var out [1]Completion
 	b.ReportAllocs()
+	start := processorTime()
 	for b.Loop() {
 		if err := post(); err != nil {
 			b.Fatal(err)
@@ -63,10 +68,10 @@ func postPoll(b *testing.B, perDoorbell int, prepare func(*SendQueue) func() err
 			b.Fatal("no completion:", err)
 		}
 	}
+	ours := (processorTime() - start) / float64(b.N*group)
 	if qp.Send.tail != uint32(b.N*group) {
 		b.Fatalf("%d of %d messages completed", qp.Send.tail, b.N*group)
 	}
-	ours := float64(b.Elapsed().Nanoseconds()) / float64(b.N*group)
 	b.ReportMetric(ours, "ns/msg")
 
 	program, err := cheader.Build(b, "testdata/postpoll.c")
@@ -76,4 +81,13 @@ func postPoll(b *testing.B, perDoorbell int, prepare func(*SendQueue) func() err
 	}
 	printed := must(exec.CommandContext(b.Context(), program, strconv.Itoa(b.N), strconv.Itoa(perDoorbell)).Output())
 	b.ReportMetric(ours/must(strconv.ParseFloat(strings.TrimSpace(string(printed)), 64)), "×C")
+}
+
+// processorTime is in nanoseconds. Unlike the clock's, a busy machine adds little to it.
+func processorTime() float64 {
+	var now unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now); err != nil {
+		panic(err)
+	}
+	return float64(now.Nano())
 }

@@ -29,7 +29,7 @@ func TestChainEqualsPollsAndPosts(t *testing.T) {
 			pairs[i] = r.pair(0xabcdef, QPNeeds{SendDepth: depth}, nil)
 			q := pairs[i].Send
 			q.head, q.tail, q.rung, r.produced = start, start, start, start
-			r.cq.release(start)
+			r.cq.release(start) // in an even lap, as the ring was set up for
 			streams[i] = must(q.NewStream(requests, 1))
 			check(t, streams[i].Post(1, 77))
 		}

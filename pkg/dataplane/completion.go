@@ -52,7 +52,9 @@ const (
 // complete fills c in place, which the compiler would not do for a value returned.
 func (q *SendQueue) complete(c *Completion, position uint32, cqe *[prm.CQESize]byte) {
 	*c = Completion{}
-	c.ID, c.QPN, c.Op = q.slot(position).id, q.qpn, Op(cqe[prm.CQEOpcodeQPN])
+	c.ID = q.slot(position).id
+	c.QPN = q.qpn
+	c.Op = Op(cqe[prm.CQEOpcodeQPN])
 	c.Length = binary.BigEndian.Uint32(cqe[prm.CQEByteCount:])
 }
 
@@ -179,7 +181,7 @@ func (cq *CQ) inlineRoom(index uint32) []byte {
 	if cqe := cq.entry(index); cqe[prm.CQEOpOwn]&prm.CQEScatter32 != 0 {
 		return cqe[:prm.CQESize/2]
 	}
-	return cq.whole(index)[:cq.tailOffset]
+	return cq.whole(index)[:cq.entrySize-prm.CQESize]
 }
 
 // copyOut moves a payload that the adapter scattered to an entry into its buffer.

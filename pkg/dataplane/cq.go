@@ -3,7 +3,6 @@ package dataplane
 import (
 	"encoding/binary"
 	"fmt"
-	"math/bits"
 	"sync/atomic"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/mmio"
@@ -26,15 +25,18 @@ type CQLayout struct {
 // The adapter writes the ring; software writes the record. An entry is software's
 // when its owner bit matches the lap, and the adapter's again once the record has passed it.
 type CQ struct {
-	ring       []byte
-	consumed   uint32
-	entries    uint32
-	entryShift uint8
-	// tailOffset leads from an entry to its last 64 bytes, which hold the usual fields.
-	tailOffset uint64
-	record     *uint32
-	pairs      pairTable
-	idle       func()
+	_ padding
+
+	ring []byte
+	// first is the usual fields of the first entry, and mask the ring's size less one.
+	first     *[prm.CQESize]byte
+	mask      uint64
+	entrySize uint64
+	consumed  uint32
+	entries   uint32
+	record    *uint32
+	pairs     pairTable
+	idle      func()
 
 	headers [][prm.GRHSize]byte // by entry, since the adapter reuses the ring
 
@@ -43,6 +45,8 @@ type CQ struct {
 	armRecord *uint32
 	armLane   *mmio.SoftLane
 	events    atomic.Uint32
+
+	_ padding
 }
 
 // NewCQ takes over the ring of a new completion queue, before any queue pair uses it.
@@ -57,36 +61,37 @@ func NewCQ(layout CQLayout) (*CQ, error) {
 	}
 	cq := &CQ{
 		ring: layout.Ring, entries: uint32(len(layout.Ring) / size),
-		entryShift: uint8(bits.TrailingZeros(uint(size))), tailOffset: uint64(size - prm.CQESize),
+		first: (*[prm.CQESize]byte)(layout.Ring[size-prm.CQESize:]), mask: uint64(len(layout.Ring) - 1), entrySize: uint64(size),
 		record: mmio.Word(layout.Record, prm.RecordConsumer), armRecord: mmio.Word(layout.Record, prm.RecordArm),
 		pairs: pairTable{slots: make([]*QueuePair, 2)}, cqn: layout.CQN, uar: layout.UAR,
 	}
 	if size > prm.CQESize {
-		cq.headers = make([][prm.GRHSize]byte, cq.entries)
+		cq.headers = isolated[[prm.GRHSize]byte](int(cq.entries))
 	}
 	if soft := layout.UAR.Soft; soft != nil {
 		cq.idle, cq.armLane = soft.Idle, layout.UAR.lane(mmio.CQLane)
 	}
-	// A zeroed ring would look full.
+	// A zeroed ring would look full. With its owner bit set, an entry is not ours in the first lap.
 	for i := range cq.entries {
 		cq.entry(i)[prm.CQEOpOwn] = byte(prm.CQEInvalid)<<4 | prm.CQEOwner
 	}
 	return cq, nil
 }
 
+// entry returns the last 64 bytes of an entry, which hold the usual fields.
 func (cq *CQ) entry(index uint32) *[prm.CQESize]byte {
-	return cqeAt(cq.ring, uint64(index&(cq.entries-1))<<(cq.entryShift&63)+cq.tailOffset)
+	return cqeAt(cq.first, uint64(index)*cq.entrySize&cq.mask)
 }
 
 // whole returns all 64 or 128 bytes of an entry.
 func (cq *CQ) whole(index uint32) []byte {
-	return cq.ring[uint64(index&(cq.entries-1))<<cq.entryShift:][:1<<cq.entryShift]
+	return cq.ring[uint64(index)*cq.entrySize&cq.mask:][:cq.entrySize]
 }
 
 // written reports whether the adapter has written cqe as entry number index.
 func (cq *CQ) written(cqe *[prm.CQESize]byte, index uint32) bool {
-	opOwn := atomic.LoadUint32(lastWord(cqe)) >> 24
-	return (opOwn&prm.CQEOwner != 0) == (index&cq.entries != 0) && opOwn>>4 != uint32(prm.CQEInvalid)
+	owner := atomic.LoadUint32(lastWord(cqe)) >> 24 & prm.CQEOwner
+	return owner*cq.entries == index&cq.entries
 }
 
 // Poll moves waiting completions into out and returns their number. It does not block.
@@ -103,12 +108,15 @@ func (cq *CQ) Poll(out []Completion) (n int, err error) {
 	mmio.ReadBarrier() // the owner bits before the other fields and the payloads
 	index := cq.consumed
 	for index != end && err == nil {
-		taken := cq.takePlain(index, out[n:n+int(end-index)])
-		if n, index = n+taken, index+uint32(taken); index == end {
-			break
+		cqe := cq.entry(index)
+		if plain(cqe) {
+			if taken := cq.takePlain(index, out[n:n+int(end-index)]); taken > 0 {
+				n, index = n+taken, index+uint32(taken)
+				continue
+			}
 		}
 		var reported bool
-		reported, err = cq.interpret(index, cq.pairs.find(qpnOf(cq.entry(index))), &out[n])
+		reported, err = cq.interpret(index, cq.pairs.find(qpnOf(cqe)), &out[n])
 		if index++; reported && err == nil {
 			n++
 		}
@@ -134,17 +142,24 @@ func (cq *CQ) writtenEnd(limit uint32) uint32 {
 // takePlain fills out from the written entries from index on, and returns how far it
 // got. It makes no call, and so stops at a receive, an inline payload or an error.
 func (cq *CQ) takePlain(index uint32, out []Completion) int {
+	var q *SendQueue
 	for i := range out {
 		cqe := cq.entry(index + uint32(i))
-		qp := cq.pairs.find(qpnOf(cqe))
-		if !plain(cqe) || qp == nil || qp.Send == nil {
+		if !plain(cqe) {
 			return i
 		}
-		position, ok := qp.Send.retire(binary.BigEndian.Uint16(cqe[prm.CQECounter:]))
+		if qpn := qpnOf(cqe); q == nil || q.qpn != qpn {
+			qp := cq.pairs.find(qpn)
+			if qp == nil || qp.Send == nil {
+				return i
+			}
+			q = qp.Send
+		}
+		position, ok := q.retire(binary.BigEndian.Uint16(cqe[prm.CQECounter:]))
 		if !ok {
 			return i
 		}
-		qp.Send.complete(&out[i], position, cqe)
+		q.complete(&out[i], position, cqe)
 	}
 	return len(out)
 }

@@ -21,9 +21,9 @@ func bytesAt(address uint64, length int) []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(nil, address)), length)
 }
 
-// cqeAt returns the 64 bytes at an offset that the caller has masked into ring.
-func cqeAt(ring []byte, offset uint64) *[prm.CQESize]byte {
-	return (*[prm.CQESize]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(ring)), offset))
+// cqeAt returns the entry at an offset from first that the caller has masked into the ring.
+func cqeAt(first *[prm.CQESize]byte, offset uint64) *[prm.CQESize]byte {
+	return (*[prm.CQESize]byte)(unsafe.Add(unsafe.Pointer(first), offset))
 }
 
 // lastWord returns the word of a completion that holds its owner bit.
@@ -34,4 +34,15 @@ func lastWord(cqe *[prm.CQESize]byte) *uint32 {
 // slot returns the slot of a position. There is one for each block, so the mask is the bounds check.
 func (q *SendQueue) slot(position uint32) *sendSlot {
 	return (*sendSlot)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(q.slots)), uintptr(position&(q.blocks-1))*unsafe.Sizeof(sendSlot{})))
+}
+
+// padding goes at both ends of what is written for every message, so that the
+// allocator cannot put another goroutine's queue in the same cache line.
+type padding [64]byte
+
+// isolated returns n elements with padding at both ends.
+func isolated[T any](n int) []T {
+	var element T
+	spare := int(unsafe.Sizeof(padding{})/unsafe.Sizeof(element)) + 1
+	return make([]T, n+2*spare)[spare : spare+n : spare+n]
 }

@@ -49,14 +49,14 @@ func NewQueuePair(layout QPLayout) (*QueuePair, error) {
 	if shape.ReceiveEntries > 0 {
 		qp.Receive = &ReceiveQueue{
 			ring: layout.Ring[:shape.sendOffset()], stride: shape.ReceiveStride,
-			record: mmio.Word(layout.Record, prm.RecordReceive), ids: make([]uint64, shape.ReceiveEntries),
+			record: mmio.Word(layout.Record, prm.RecordReceive), ids: isolated[uint64](shape.ReceiveEntries),
 		}
 	}
 	if shape.SendBlocks > 0 {
 		ring := layout.Ring[shape.sendOffset():shape.Size()]
 		qp.Send = &SendQueue{
 			sender:   mmio.NewSender(ring, mmio.Word(layout.Record, prm.RecordSend), layout.Register.port),
-			register: layout.Register, ring: ring, blocks: uint32(shape.SendBlocks), slots: make([]sendSlot, shape.SendBlocks),
+			register: layout.Register, ring: ring, blocks: uint32(shape.SendBlocks), slots: isolated[sendSlot](shape.SendBlocks),
 			cq: layout.SendCQ, qpn: layout.QPN, transport: layout.Transport, hostOrderAtomic: layout.HostOrderAtomics,
 			maxWQESize: min(shape.SendWQESize, maxWQESize), maxInline: shape.Inline, scratch: make([]byte, shape.SendWQESize),
 		}

@@ -12,6 +12,8 @@ import (
 // Software alone writes the ring and the record. A buffer is the adapter's from
 // [ReceiveQueue.Ring] until its completion is polled.
 type ReceiveQueue struct {
+	_ padding
+
 	ring   []byte
 	stride int
 	record *uint32
@@ -19,6 +21,8 @@ type ReceiveQueue struct {
 	tail   uint32 // WQEs completed
 	lapped bool   // every WQE of the ring has been written
 	ids    []uint64
+
+	_ padding
 }
 
 // Post adds one receive and rings.

@@ -13,6 +13,8 @@ import (
 // and the record; a block is the adapter's from its doorbell until a completion
 // of it or of a later WQE is polled.
 type SendQueue struct {
+	_ padding
+
 	sender   mmio.Sender
 	register *Register
 	head     uint32 // where the next WQE goes
@@ -35,6 +37,8 @@ type SendQueue struct {
 	maxInline       int
 	hostOrderAtomic bool
 	scratch         []byte // for a WQE that wraps
+
+	_ padding
 }
 
 // sendSlot remembers a request's ID. A stream fills only the slots of signalled

@@ -16,6 +16,11 @@ type SRQLayout struct {
 	Record []byte
 }
 
+// EagerHeader must be the first byte of a send that takes several packets of a
+// multi-packet queue, and 0 that of any other; the next three bytes must be 0.
+// Such a queue matches tags, and reads them as a tag header.
+const EagerHeader = prm.TagHeaderEager
+
 // An SRQ holds receive buffers for many queue pairs, whose messages may complete
 // in any order. It belongs to the goroutine that polls their CQs.
 //
@@ -24,6 +29,8 @@ type SRQLayout struct {
 // of its own; it is added once, and reposts itself when [SRQ.Release] has
 // returned every stride.
 type SRQ struct {
+	_ padding
+
 	shape  SRQShape
 	ring   []byte
 	record *uint32
@@ -35,6 +42,8 @@ type SRQ struct {
 	// stays unposted so that the adapter always has a link to follow. In a cyclic
 	// queue, next follows the ring and end is the oldest slot still held.
 	next, end int
+
+	_ padding
 }
 
 type srqSlot struct {
@@ -55,7 +64,7 @@ func NewSRQ(layout SRQLayout) (*SRQ, error) {
 	}
 	q := &SRQ{
 		shape: shape, ring: layout.Ring, record: mmio.Word(layout.Record, prm.RecordReceive),
-		slots: make([]srqSlot, shape.Entries),
+		slots: isolated[srqSlot](shape.Entries),
 	}
 	for slot := range q.slots {
 		q.link(slot, q.after(slot))

@@ -15,6 +15,8 @@ import (
 // A stream may be mixed freely with other posts to its queue, at the price of
 // laying its WQEs out again.
 type Stream struct {
+	_ padding
+
 	queue *SendQueue
 	burst mmio.Burst
 	// tiles says that the WQEs can stay in the ring, and laid counts the blocks written towards that.
@@ -24,6 +26,8 @@ type Stream struct {
 	turn   int
 	turnAt uint32
 	images [][]byte
+
+	_ padding
 }
 
 // NewStream prepares requests, which must be alike in size and flags, for posting

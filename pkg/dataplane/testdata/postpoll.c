@@ -90,13 +90,13 @@ int main(int argc, char **argv)
 	unsigned per_doorbell = atoi(argv[2]); /* a power of two */
 	struct timespec start, end;
 
-	clock_gettime(CLOCK_MONOTONIC, &start);
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &start);
 	for (long group = 0; group < groups; group++) {
 		for (unsigned i = 1; i <= GROUP; i++)
 			post(i == GROUP, (i & (per_doorbell - 1)) == 0, per_doorbell == 1);
 		complete_and_poll();
 	}
-	clock_gettime(CLOCK_MONOTONIC, &end);
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &end);
 	printf("%f\n", ((end.tv_sec - start.tv_sec) * 1e9 + end.tv_nsec - start.tv_nsec) / groups / GROUP);
 	return 0;
 }
