@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/netip"
+	"os"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/prm"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
@@ -17,6 +18,7 @@ var datagramCases = []testCase{
 	{"ud-header", testDatagramHeader},
 	{"ud-loss", testDatagramLoss},
 	{"ud-srq", testDatagramSRQ},
+	{"ud-underlay", testUnderlay},
 }
 
 func (f *fixture) datagramPair(ofA, ofB dev.QPOptions) (a, b end, to *dataplane.Destination) {
@@ -103,4 +105,17 @@ func testDatagramSRQ(f *fixture) {
 	f.do(a, dataplane.Request{Op: dataplane.OpSend, Local: a.at(0, 100), To: to})
 	f.expectReceive(b.cq, dataplane.OpReceive, 4, dataplane.HeaderSize+100)
 	f.same("a datagram", b.mem[dataplane.HeaderSize:][:100], a.mem[:100])
+}
+
+// testUnderlay only makes and destroys the queue pair: the dataplane has no IPoIB.
+func testUnderlay(f *fixture) {
+	if f.target.host.Sim != nil || f.path != dev.PathDirect || f.objects != dev.ObjectsVerbs || os.Geteuid() != 0 ||
+		must(f.a.device.Port(1))(f).LinkLayer != dev.LinkInfiniBand {
+		f.Skip("an underlay needs the kernel's verbs, root and InfiniBand")
+	}
+	underlay := f.newEnd(f.a, dev.QPOptions{Transport: dataplane.UD})
+	qp := own(f.a.pd.CreateQP(dev.QPOptions{Transport: dataplane.UD, SendCQ: underlay.cq, Underlay: underlay.Number()}))(f)
+	if qp.Number() == 0 || qp.Send != nil {
+		f.Fatalf("queue pair %#x has the send queue %v", qp.Number(), qp.Send)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
 )
@@ -123,7 +124,7 @@ func testMultiPacketQueues(f *fixture) {
 	}
 }
 
-const strideSize, stridesPerWQE, stridingWQEs = 1024, 8, 3
+const strideSize, stridesPerWQE, stridingWQEs = 1024, 8, dev.MinMultiPacketDepth + 3
 
 type stridingQueue struct {
 	*dev.SRQ
@@ -133,7 +134,7 @@ type stridingQueue struct {
 
 func (f *fixture) newStridingQueue(topology dev.Topology, dc bool) stridingQueue {
 	f.Helper()
-	q := stridingQueue{cq: f.newCQ(f.b, dev.CQOptions{}), pool: f.newBuffer(f.b, bufferSize)}
+	q := stridingQueue{cq: f.newCQ(f.b, dev.CQOptions{}), pool: f.newBuffer(f.b, stridingWQEs*stridesPerWQE*strideSize)}
 	q.SRQ = own(f.b.pd.CreateSRQ(dev.SRQOptions{
 		Topology: topology, Depth: stridingWQEs, Strides: stridesPerWQE, StrideSize: strideSize, CQ: q.cq, DC: dc,
 	}))(f)
@@ -147,10 +148,13 @@ func (f *fixture) newStridingQueue(topology dev.Topology, dc bool) stridingQueue
 	return q
 }
 
-// exerciseStrides sends many times what the queue holds, and releases each message's strides in random order.
+// exerciseStrides sends twice what the queue holds, and releases each message's strides in random order.
 func (f *fixture) exerciseStrides(q stridingQueue, a end, to *dataplane.Destination) {
-	for range 40 {
-		offset, size := f.random.IntN(1000), 1+f.random.IntN(5*strideSize)
+	for range 130 {
+		offset, size := f.random.IntN(1000), 1+f.random.IntN(8*strideSize)
+		if clear(a.mem[offset:][:4]); size > strideSize {
+			a.mem[offset] = prm.TagHeaderEager
+		}
 		id := f.post(a, dataplane.Request{Op: dataplane.OpSend, Local: a.at(offset, size), To: to})
 		var message bytes.Buffer
 		var packets []dataplane.Completion

@@ -15,6 +15,7 @@ func init() {
 	addTopic(topic{name: "bench-user-verbs", quick: []machine{oldest}, full: []machine{infiniBand, virtualFunction, newestRoCE}, run: benchTopic(user, "verbs")})
 	addTopic(topic{name: "bench-user-devx", quick: []machine{infiniBand}, full: []machine{roce, uncombined}, run: benchTopic(user, "devx")})
 	addTopic(topic{name: "bench-features", quick: []machine{roce}, full: append(otherKernels, infiniBand), run: benchCases(mainFeatures)})
+	addTopic(topic{name: "bench-features-served", full: []machine{roce}, run: testFeaturesBetweenHosts})
 	addTopic(topic{name: "bench-options", full: []machine{infiniBand}, run: benchCases(otherOptions)})
 	addTopic(topic{name: "features-lacking", full: []machine{virtualFunction}, run: testFeaturesLacking})
 	addTopic(topic{name: "memlock", quick: []machine{oldest}, full: []machine{infiniBand, newest}, run: testMemlockAdvice})
@@ -33,10 +34,14 @@ type benchResult struct {
 
 // verifiedBench runs a benchmark, and holds that the adapters executed as many
 // WQEs of an opcode as it reports messages.
+// With the host 127.0.0.1 among the arguments, a server on mlx5_1 is the other end.
 func (g *guest) verifiedBench(t *testing.T, who account, opcode, arguments string) []benchResult {
 	t.Helper()
 	before := g.executed(t, opcode)
 	command := fmt.Sprintf("mlx5ctl bench %s -d mlx5_0 --verify --json --timeout 60s --warmup 0 -n %d", arguments, benchIterations)
+	if strings.Contains(arguments, "127.0.0.1") {
+		command = twoEnds + "mlx5ctl serve -d mlx5_1 --once >&2 & listening $!\n" + command + "\nwait $!"
+	}
 	report := decodeJSON[struct{ Results []benchResult }](t, g.runAs(t, who, command))
 	messages := 0
 	for _, result := range report.Results {
@@ -111,6 +116,12 @@ func benchCases(cases []benchCase) func(*testing.T, *guest) {
 		for _, c := range cases {
 			t.Run(c.arguments, func(t *testing.T) { g.verifiedBench(t, user, c.opcode, c.arguments) })
 		}
+	}
+}
+
+func testFeaturesBetweenHosts(t *testing.T, g *guest) {
+	for _, c := range mainFeatures {
+		t.Run(c.arguments, func(t *testing.T) { g.verifiedBench(t, user, c.opcode, c.arguments+" 127.0.0.1") })
 	}
 }
 

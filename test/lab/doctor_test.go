@@ -112,7 +112,7 @@ func testCounters(t *testing.T, g *guest) {
 		t.Errorf("rdma statistic and mlx5ctl differ: %s", diff)
 	}
 
-	if g.ethernet(t) {
+	if g.ethernet() {
 		statistics := g.run(t, "ethtool -S eth1")
 		for name, value := range after["ethernet"] {
 			mustMatch(t, statistics, "(?m)^ *"+name+": "+strconv.FormatUint(value, 10)+"$")
@@ -143,7 +143,7 @@ func (g *guest) problems(t *testing.T, who account, prepare string) []string {
 // testDoctor spoils the real kernel's host in ways that end with each script.
 func testDoctor(t *testing.T, g *guest) {
 	var usual []string
-	if g.ethernet(t) {
+	if g.ethernet() {
 		usual = append(usual, "warn subnet") // the guest's two ports share one
 	}
 	if g.profile == uncombined.profile {
@@ -165,7 +165,7 @@ func testDoctor(t *testing.T, g *guest) {
 			echo 'mlx5_1 hca_handle=5' >g/rdma.max; echo '150000 100000' >g/cpu.max; echo $$ >g/cgroup.procs;`,
 			slices.Concat([]string{"warn cgroup-rdma"}, usual, []string{"warn cpu-quota"})},
 	}
-	if g.ethernet(t) {
+	if g.ethernet() {
 		tests[2].want, tests[3].want = append(tests[2].want, usual...), append(tests[3].want, usual...)
 		tests = append(tests, spoiling{root, "f=/proc/sys/net/ipv4/conf/all/arp_filter; trap 'echo 0 >$f' EXIT; echo 1 >$f;", nil})
 	}

@@ -19,7 +19,7 @@ func testPort(t *testing.T, g *guest) {
 		g.control(t, "link sim1 "+step.link)
 		g.run(t, port+"until grep -q "+step.state+" state; do sleep 0.1; done")
 	}
-	rate := map[bool]string{false: "400 Gb/sec (4X NDR)\n", true: "100 Gb/sec (4X EDR)\n"}[g.ethernet(t)]
+	rate := map[bool]string{false: "400 Gb/sec (4X NDR)\n", true: "100 Gb/sec (4X EDR)\n"}[g.ethernet()]
 	if got := g.run(t, port+"cat rate"); got != rate {
 		t.Errorf("the rate is %q, want %q", got, rate)
 	}

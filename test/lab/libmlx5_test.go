@@ -22,7 +22,7 @@ func init() {
 // what the sending adapter was told. Every difference that is allowed is in this file.
 func testAgainstLibmlx5(t *testing.T, g *guest) {
 	gid := 0
-	if g.ethernet(t) {
+	if g.ethernet() {
 		gid = gidIPv4
 	}
 	theirs := g.trace(t, fmt.Sprint("python3 test/lab/testdata/sequence.py internal/conformance/testdata/sequence.txt ", gid))

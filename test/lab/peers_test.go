@@ -30,10 +30,10 @@ const (
 	gidIPv6 = 5
 )
 
-func (g *guest) ethernet(*testing.T) bool { return g.profile == roce.profile }
+func (g *guest) ethernet() bool { return g.profile == roce.profile }
 
 func (g *guest) perftestGID() string {
-	if g.profile == roce.profile {
+	if g.ethernet() {
 		return fmt.Sprint(" -x ", gidIPv4)
 	}
 	return ""
@@ -50,7 +50,7 @@ func testVerbsUtils(t *testing.T, g *guest) {
 	mustMatch(t, g.runAs(t, user, "ibv_devinfo -v"), `(?s)mlx5_0.*PORT_ACTIVE.*mlx5_1.*PORT_ACTIVE`)
 
 	addressing := []string{"", "-g 0"}
-	if g.ethernet(t) {
+	if g.ethernet() {
 		addressing = []string{fmt.Sprint("-g ", gidIPv4), fmt.Sprint("-g ", gidIPv6)}
 	}
 	for _, command := range []string{

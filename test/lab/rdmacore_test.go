@@ -57,8 +57,8 @@ func matches(t *testing.T, pattern, name string) bool {
 // testRDMACore runs rdma-core's own tests, but for those in skipsFile. Every other
 // case must pass: one that skips itself is a failure.
 func testRDMACore(t *testing.T, g *guest, modules []string) {
-	// The bad flows provoke these.
-	g.expect(`(?i)CQ error on CQN|CQ \S+ overrun`)
+	// The bad flows shrink a CQ that is too full, and reset a DC stream that is not in error.
+	g.expect(`MODIFY_CQ failed.* not been polled|RTS2RTS_QP failed.* not in error`)
 	skips := readSkips(t, g.machine, modules)
 	unused := slices.Clone(skips)
 	output := g.run(t, fmt.Sprintf(`set -f; pool=/proc/sys/vm/nr_hugepages; echo 4 >$pool; trap 'echo 0 >$pool' EXIT

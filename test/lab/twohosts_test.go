@@ -68,7 +68,7 @@ func wantVerified(t *testing.T, text, tests string, path result.Path) []result.R
 }
 
 func testServe(t *testing.T, g *guest) {
-	ethernet := g.ethernet(t)
+	ethernet := g.ethernet()
 	hosts := map[bool]string{true: "::1", false: "127.0.0.1"}[ethernet]
 	if *full {
 		hosts = "::1 127.0.0.1"
@@ -175,7 +175,7 @@ func testAgainstPerftestOptions(t *testing.T, g *guest) {
 	for _, op := range []string{"send", "write", "read", "atomic"} {
 		againstPerftest(t, g, op, "bw", "-n 50 -b", 100)
 	}
-	if !g.ethernet(t) {
+	if !g.ethernet() {
 		againstPerftest(t, g, "read", "lat", "-n 50 -x 0", 50)
 	}
 }
@@ -188,7 +188,7 @@ func againstPerftest(t *testing.T, g *guest, op, mode, flags string, messages ui
 
 func againstPerftestAs(t *testing.T, g *guest, roles []string, op, mode, flags string, messages uint64) {
 	theirs := fmt.Sprintf("ib_%s_%s -F -d mlx5_0 %s", op, mode, flags)
-	if g.ethernet(t) {
+	if g.ethernet() {
 		theirs += fmt.Sprint(" -x ", gidIPv4)
 	}
 	ours := fmt.Sprintf("mlx5ctl bench %s --mode %s --perftest -d mlx5_1 %s --timeout 60s --json", op, mode, flags)

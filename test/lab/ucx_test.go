@@ -3,8 +3,11 @@
 package lab
 
 import (
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mlx5ctl/mlx5ctl/internal/prm"
 )
 
 func init() {
@@ -17,6 +20,7 @@ func init() {
 		"dc_mlx5 put_bw -D zcopy -s 65536", "dc_mlx5 get -D bcopy -s 256", "dc_mlx5 fadd -s 4", "dc_mlx5 cswap -s 8",
 		"ud_mlx5 am_bw -D bcopy -s 1024",
 	)})
+	addTopic(topic{name: "ucx-receive-queues", full: []machine{infiniBand}, run: testUCXReceiveQueues})
 	addTopic(topic{name: "ucx-atomics-rc", quick: []machine{roce}, full: []machine{infiniBand}, run: ucxAtomicsTopic("rc_mlx5")})
 	addTopic(topic{name: "ucx-atomics-dc", full: []machine{infiniBand}, run: ucxAtomicsTopic("dc_mlx5")})
 }
@@ -45,6 +49,34 @@ func ucxAtomicsTopic(transport string) func(*testing.T, *guest) {
 			",ud_mlx5:aux python3 test/lab/testdata/ucx_atomics.py"), `^38 atomics agree\n$`)
 		if got := masked() - before; got != 31 {
 			t.Errorf("the adapter executed %d masked atomics, want 31", got)
+		}
+	}
+}
+
+// testUCXReceiveQueues has UCX send through each topology of shared receive queue.
+func testUCXReceiveQueues(t *testing.T, g *guest) {
+	const multiPacket = "UCX_RC_MLX5_TM_ENABLE=y UCX_RC_MLX5_TM_MP_SRQ_ENABLE=y UCX_RC_MLX5_TM_LIST_SIZE=64 UCX_RNDV_THRESH=inf "
+	for _, test := range []struct {
+		settings string
+		topology uint32
+	}{
+		{"UCX_RC_MLX5_SRQ_TOPO=list", prm.WQTypeList},
+		{"UCX_RC_MLX5_SRQ_TOPO=cyclic", prm.WQTypeCyclic},
+		{multiPacket + "UCX_RC_MLX5_SRQ_TOPO=list", prm.WQTypeListStriding},
+		{multiPacket + "UCX_RC_MLX5_SRQ_TOPO=cyclic", prm.WQTypeCyclicStriding},
+	} {
+		var made []uint32
+		for _, record := range g.trace(t, test.settings+" UCX_IB_MLX5_DEVX=yes UCX_NET_DEVICES=mlx5_0:1 UCX_TLS=rc_mlx5,ud_mlx5:aux "+
+			"ucx_perftest -l -n 100 -w 10 -t tag_bw -s 20000 </dev/ptmx | grep -E 'Final: +100 '") {
+			switch record.Command {
+			case prm.CmdCreateRMP.String():
+				made = append(made, prm.WQType.Get(record.Bytes[prm.CreateRMPInRMPC.Offset()+prm.RMPCWQ.Offset():]))
+			case prm.CmdCreateXRQ.String():
+				made = append(made, prm.WQType.Get(record.Bytes[prm.CreateXRQInXRQC.Offset()+prm.XRQCWQ.Offset():]))
+			}
+		}
+		if !slices.Contains(made, test.topology) {
+			t.Errorf("%s made queues of the types %v, want %d", test.settings, made, test.topology)
 		}
 	}
 }

@@ -21,6 +21,8 @@ type Counters struct {
 	BlueFlameMismatches uint64
 	// UnfencedWQEs followed a UMR without a fence.
 	UnfencedWQEs uint64
+	// MistaggedMessages reached a tag-matching queue without a header that suits them.
+	MistaggedMessages uint64
 }
 
 // A QueueCounter is one counter of a set.

@@ -106,6 +106,11 @@ func (q *QP) matchTag(sender *QP, r *request) (s status, matched bool) {
 	var headers tagHeaders
 	r.local.peek(headers[:])
 	r.tagged = r.length >= prm.TagHeaderSize && (headers[0] == prm.TagHeaderEager || headers[0] == prm.TagHeaderRendezvous)
+	// Hardware reads every message's first byte as an opcode, and only eager ones may span strides.
+	spans := q.Recv.Strides > 0 && r.length > 1<<sender.LogMTU
+	if sender.blockedBy == done && (headers[0] > prm.TagHeaderEager || spans && headers[0] != prm.TagHeaderEager) {
+		q.nic.Counters.MistaggedMessages++
+	}
 	if !r.tagged || sender.delivered > 0 {
 		return done, false
 	}

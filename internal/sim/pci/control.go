@@ -58,6 +58,7 @@ func (f *function) status() adapterStatus {
 		Mistakes: map[string]uint64{
 			"dropped_doorbells": c.DroppedDoorbells, "early_doorbells": c.EarlyDoorbells,
 			"blueflame_mismatches": c.BlueFlameMismatches, "unfenced_wqes": c.UnfencedWQEs,
+			"mistagged_messages": c.MistaggedMessages,
 		},
 	}
 }

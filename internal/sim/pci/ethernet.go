@@ -23,10 +23,12 @@ type handle struct {
 	number uint32
 }
 
-// refuseUsers keeps programs from making raw packet queues that would never carry a packet.
-func refuseUsers(in []byte) error {
+// refuseUsers keeps programs from making raw packet queues that would never carry a
+// packet. On InfiniBand the same objects make up a QP on an underlay, which may
+// be created, and carries none either.
+func (f *function) refuseUsers(in []byte) error {
 	opcode := prm.Command(prm.CommandOpcode.Get(in))
-	if prm.CommandUID.Get(in) != 0 && opcode != prm.CmdAllocTransportDomain && opcode != prm.CmdCreateGeneralObject {
+	if f.Profile.Ethernet && prm.CommandUID.Get(in) != 0 && opcode != prm.CmdAllocTransportDomain && opcode != prm.CmdCreateGeneralObject {
 		return sim.Refuse(prm.StatusBadOperation, "the software adapter carries no raw Ethernet")
 	}
 	return nil
@@ -34,7 +36,7 @@ func refuseUsers(in []byte) error {
 
 func creates(kind string) handler {
 	return handler{header, header, func(f *function, in, out []byte) error {
-		if err := refuseUsers(in); err != nil {
+		if err := f.refuseUsers(in); err != nil {
 			return err
 		}
 		if len(f.handles) == 1<<logMaxHandles {
@@ -89,7 +91,7 @@ type sendQueue struct {
 }
 
 func (f *function) createSendQueue(in, out []byte) (err error) {
-	if err := refuseUsers(in); err != nil {
+	if err := f.refuseUsers(in); err != nil {
 		return err
 	}
 	context := prm.CreateSQInSQC.Bytes(in)

@@ -23,6 +23,8 @@ parser.parse_args()
 package = types.ModuleType("tests")
 package.__path__, package.parser = [SUITE], parser
 sys.modules["tests"] = package
+# Its helpers import each other, which works only in this order.
+importlib.import_module("tests.utils")
 
 report, sys.stdout = sys.stdout, sys.stderr
 for module in modules:
