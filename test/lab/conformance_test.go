@@ -9,14 +9,6 @@ import (
 	"testing"
 )
 
-var (
-	newestRoCE = roce.withKernel("newest")
-	// otherKernels pairs the other kernels with the link layers that the quick set does not.
-	otherKernels = []machine{infiniBand.withKernel("6.1"), newestRoCE}
-	// everyMachine has each link layer on each kernel, and adapters without BlueFlame and DevX.
-	everyMachine = append(everyKernel(infiniBand, roce), uncombined, virtualFunction, newest)
-)
-
 func init() {
 	add := func(who account, path, objects string, quick []machine, full ...machine) {
 		addTopic(topic{

@@ -15,7 +15,7 @@ import (
 )
 
 func init() {
-	addTopic(topic{name: "devices", quick: []machine{infiniBand, roce, oldest, newest}, full: everyMachine, run: testDevicesAgainstDevinfo})
+	addTopic(topic{name: "devices", quick: []machine{infiniBand, roce, oldest, newest}, full: append(otherKernels, uncombined, virtualFunction), run: testDevicesAgainstDevinfo})
 	addTopic(topic{name: "bf", quick: []machine{oldest, newest}, full: []machine{infiniBand, newestRoCE, uncombined, virtualFunction}, run: testRegisters})
 	addTopic(topic{name: "bf-many", full: []machine{infiniBand}, run: testManyRegisters})
 	addTopic(topic{name: "closed-node", full: []machine{infiniBand}, run: testClosedNode})

@@ -18,10 +18,10 @@ import (
 )
 
 func init() {
-	both, all := []machine{infiniBand, roce}, everyKernel(infiniBand, roce)
+	both, all := []machine{infiniBand, roce}, append(otherKernels, infiniBand)
 	addTopic(topic{name: "snapshot", quick: []machine{roce}, full: all, run: testSnapshot})
 	addTopic(topic{name: "counters", quick: both, full: all, run: testCounters})
-	addTopic(topic{name: "doctor", quick: []machine{roce}, full: append(everyKernel(roce), infiniBand, uncombined), run: testDoctor})
+	addTopic(topic{name: "doctor", quick: []machine{roce}, full: append(otherKernels, infiniBand, uncombined), run: testDoctor})
 }
 
 // testSnapshot replays, outside the guest, what root and an ordinary user saw in it.

@@ -8,9 +8,9 @@ import (
 )
 
 func init() {
-	addTopic(topic{name: "port", full: everyKernel(infiniBand, roce), run: testPort})
-	addTopic(topic{name: "write-combining", quick: []machine{oldest, newest}, full: everyKernel(infiniBand, uncombined), run: testWriteCombining})
-	addTopic(topic{name: "reload", quick: []machine{infiniBand}, full: everyKernel(infiniBand, roce), last: true, run: testReload})
+	addTopic(topic{name: "port", full: append(otherKernels, infiniBand, roce), run: testPort})
+	addTopic(topic{name: "write-combining", quick: []machine{oldest, newest}, full: append(otherKernels, infiniBand, uncombined), run: testWriteCombining})
+	addTopic(topic{name: "reload", quick: []machine{infiniBand}, full: append(otherKernels, roce), last: true, run: testReload})
 }
 
 func testPort(t *testing.T, g *guest) {

@@ -34,20 +34,14 @@ var (
 	// oldest and newest are how the quick set meets the other kernels.
 	oldest = roce.withKernel("6.1")
 	newest = uncombined.withKernel("newest")
+	// otherKernels gives those kernels the link layers that the quick set does not.
+	otherKernels = []machine{infiniBand.withKernel("6.1"), newestRoCE}
+	newestRoCE   = roce.withKernel("newest")
 )
 
 func (m machine) withKernel(kernel string) machine {
 	m.kernel = kernel
 	return m
-}
-
-// everyKernel returns each machine with each kernel.
-func everyKernel(machines ...machine) []machine {
-	var all []machine
-	for _, m := range machines {
-		all = append(all, m, m.withKernel("6.1"), m.withKernel("newest"))
-	}
-	return all
 }
 
 func (m machine) String() string {

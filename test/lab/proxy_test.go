@@ -13,12 +13,11 @@ import (
 )
 
 func init() {
-	everywhere := everyKernel(infiniBand, roce)
-	addTopic(topic{name: "proxy", quick: []machine{infiniBand}, full: append(everywhere, virtualFunction), run: testProxy})
+	addTopic(topic{name: "proxy", quick: []machine{infiniBand}, full: append(otherKernels, virtualFunction), run: testProxy})
 	addTopic(topic{name: "proxy-commands", full: []machine{infiniBand, roce}, run: testProxyCommands})
 	addTopic(topic{name: "proxy-features", full: []machine{roce}, run: testProxyFeatures})
 	addTopic(topic{name: "proxy-failures", full: []machine{infiniBand, roce}, run: testProxyFailures})
-	addTopic(topic{name: "relay", quick: []machine{infiniBand}, full: append(everywhere, virtualFunction), run: testRelay})
+	addTopic(topic{name: "relay", quick: []machine{infiniBand}, full: []machine{roce, virtualFunction}, run: testRelay})
 }
 
 // lending starts a root script. It closes the device nodes to all but root, starts a

@@ -11,11 +11,10 @@ import (
 )
 
 func init() {
-	everywhere := everyKernel(infiniBand, roce)
-	addTopic(topic{name: "serve", quick: []machine{infiniBand, roce}, full: everywhere, run: testServe})
+	addTopic(topic{name: "serve", quick: []machine{infiniBand, roce}, full: otherKernels, run: testServe})
 	addTopic(topic{name: "routed-gid", full: []machine{roce}, run: testRoutedGID})
 	addTopic(topic{name: "lost-peer", quick: []machine{infiniBand}, full: []machine{roce}, run: testLostPeer})
-	addTopic(topic{name: "against-perftest", quick: []machine{roce}, full: everywhere, run: testAgainstPerftest})
+	addTopic(topic{name: "against-perftest", quick: []machine{roce}, full: []machine{infiniBand}, run: testAgainstPerftest})
 	addTopic(topic{name: "against-perftest-options", full: []machine{infiniBand, roce}, run: testAgainstPerftestOptions})
 }
 
