@@ -75,6 +75,15 @@ func BenchmarkSmallWrites(b *testing.B) {
 
 func BenchmarkLargeWrites(b *testing.B) {
 	for _, size := range []int{64 << 10, 1 << 20} {
+		var copying float64 // seconds for one
+		b.Run(fmt.Sprint("by=copy/size=", size), func(b *testing.B) {
+			source, target := region{block: block{bytes: make([]byte, size)}}.filled(), make([]byte, size)
+			b.SetBytes(int64(size))
+			for b.Loop() {
+				copy(target, source.bytes)
+			}
+			copying = b.Elapsed().Seconds() / float64(b.N)
+		})
 		b.Run(fmt.Sprint("by=adapter/size=", size), func(b *testing.B) {
 			w := newWriter(b, 1, size)
 			b.SetBytes(int64(size))
@@ -82,12 +91,8 @@ func BenchmarkLargeWrites(b *testing.B) {
 				w.write()
 			}
 			w.check()
-		})
-		b.Run(fmt.Sprint("by=copy/size=", size), func(b *testing.B) {
-			source, target := region{block: block{bytes: make([]byte, size)}}.filled(), make([]byte, size)
-			b.SetBytes(int64(size))
-			for b.Loop() {
-				copy(target, source.bytes)
+			if copying > 0 {
+				b.ReportMetric(copying*float64(b.N)/b.Elapsed().Seconds(), "×copy")
 			}
 		})
 	}

@@ -108,7 +108,7 @@ func (f *flood) offer() (status, error) {
 			if l.inFlight()+count > f.depth {
 				break
 			}
-			if now < due {
+			if now < due || due > f.deadline && f.offered > 0 {
 				return max(outcome, scheduled), nil
 			}
 			if err := f.fill(l, count, due); err != nil {

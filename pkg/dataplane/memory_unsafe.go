@@ -44,5 +44,7 @@ type padding [64]byte
 func isolated[T any](n int) []T {
 	var element T
 	spare := int(unsafe.Sizeof(padding{})/unsafe.Sizeof(element)) + 1
-	return make([]T, n+2*spare)[spare : spare+n : spare+n]
+	elements := make([]T, n+2*spare)[spare : spare+n : spare+n]
+	clear(elements) // so that no page first faults during a post
+	return elements
 }

@@ -23,6 +23,8 @@ const (
 	// spinsPerYield keeps a poller on its CPU for the few microseconds in which
 	// another thread usually answers. Yielding costs more than that.
 	spinsPerYield = 512
+	// spinsPerYieldAlone is for one CPU, where only a poller that drives both ends gains by staying.
+	spinsPerYieldAlone = 16
 )
 
 // A runner gives the passive model its turns. Whoever polls an empty queue runs
@@ -58,7 +60,7 @@ func newRunner(fabric *sim.Fabric) *runner {
 		wakeUp: make(chan struct{}, 1), stopping: make(chan struct{}), done: make(chan struct{}),
 	}
 	if runtime.GOMAXPROCS(0) == 1 {
-		r.spinLimit = 1
+		r.spinLimit = spinsPerYieldAlone
 	}
 	r.doorbells.Store(new([]*doorbell))
 	return r
