@@ -3,7 +3,9 @@
 package lab
 
 import (
+	"compress/gzip"
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,6 +50,32 @@ func testSnapshot(t *testing.T, g *guest) {
 			}
 		}
 	}
+
+	redacted, err := exec.CommandContext(t.Context(), program, "snapshot", "--redact", "--sysfs", filepath.Join(g.out, "root.tar.gz"), "-").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	plain, hidden := gunzip(t, g.file(t, "root.tar.gz")), gunzip(t, string(redacted))
+	identifiers := strings.Fields(g.run(t, `cd /sys/class/infiniband; cat */node_guid */sys_image_guid */ports/1/gids/0
+		ip -o address show scope global | awk '{ print $4 }'`))
+	for _, identifier := range identifiers {
+		if !strings.Contains(plain, identifier) || strings.Contains(hidden, identifier) {
+			t.Errorf("%s should be in the plain snapshot alone", identifier)
+		}
+	}
+}
+
+func gunzip(t *testing.T, packed string) string {
+	t.Helper()
+	reader, err := gzip.NewReader(strings.NewReader(packed))
+	if err != nil {
+		t.Fatal(err)
+	}
+	plain, err := io.ReadAll(reader)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(plain)
 }
 
 func nextJSON[T any](t *testing.T, decoder *json.Decoder) (value T) {
@@ -127,6 +155,9 @@ func testCounters(t *testing.T, g *guest) {
 func (g *guest) problems(t *testing.T, who account, prepare string) []string {
 	t.Helper()
 	got := g.try(t, who, "set -e\n"+prepare+" mlx5ctl doctor --window 50ms --json mlx5_1")
+	if got.stdout == "" {
+		t.Fatalf("%s\nexit status %d\n%s", prepare, got.status, got.stderr)
+	}
 	var found []string
 	for _, check := range nextJSON[struct{ Checks []struct{ ID, Status string } }](t, json.NewDecoder(strings.NewReader(got.stdout))).Checks {
 		if check.Status == "fail" || check.Status == "warn" {
@@ -160,8 +191,8 @@ func testDoctor(t *testing.T, g *guest) {
 		{user, "ulimit -l 64;", append([]string{"fail memlock"}, usual...)},
 		{root, "n=" + node + "; mv $n /dev/hidden; trap 'mv /dev/hidden $n' EXIT;", []string{"fail device-node"}},
 		{root, "n=" + node + "; trap \"chmod $(stat -c %a $n) $n\" EXIT; chmod 0 $n; setpriv --bounding-set -dac_override", []string{"fail access"}},
-		{root, `mount -t cgroup2 none /sys/fs/cgroup; cd /sys/fs/cgroup; echo +cpu +rdma >cgroup.subtree_control; mkdir g
-			trap 'echo $$ >cgroup.procs; rmdir g; cd /; umount /sys/fs/cgroup' EXIT
+		{root, `busybox mount -t cgroup2 none /sys/fs/cgroup; cd /sys/fs/cgroup; echo +cpu +rdma >cgroup.subtree_control; mkdir g
+			trap 'echo $$ >cgroup.procs; rmdir g; cd /; busybox umount /sys/fs/cgroup' EXIT
 			echo 'mlx5_1 hca_handle=5' >g/rdma.max; echo '150000 100000' >g/cpu.max; echo $$ >g/cgroup.procs;`,
 			slices.Concat([]string{"warn cgroup-rdma"}, usual, []string{"warn cpu-quota"})},
 	}
