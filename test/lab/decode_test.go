@@ -13,10 +13,9 @@ import (
 )
 
 func init() {
-	all := everyKernel(infiniBand, roce)
-	addTopic(topic{name: "decode", quick: []machine{roce}, full: all, run: testDecode})
+	addTopic(topic{name: "decode", quick: []machine{roce}, full: otherKernels, run: testDecode})
 	// It is last because the fault stops the kernel's management queue.
-	addTopic(topic{name: "decode-kernel", quick: []machine{roce}, full: all, last: true, run: testDecodeKernel})
+	addTopic(topic{name: "decode-kernel", quick: []machine{roce}, full: otherKernels, last: true, run: testDecodeKernel})
 }
 
 // The numbers are those of mlx5dv.h and verbs.h, written out so that they do not come from our own tables.
@@ -122,7 +121,7 @@ func testDecode(t *testing.T, g *guest) {
 func testDecodeKernel(t *testing.T, g *guest) {
 	g.expect(`WC error|dump.error.cqe|dump_cqe|000000[0-3]0: `)
 	datagram := "timeout 60 perfquery -C mlx5_0 -t 100 2"
-	if g.ethernet(t) {
+	if g.ethernet() {
 		datagram = "timeout 60 rping -c -C 1 -I 192.0.2.1 -a 192.0.2.2"
 	}
 	g.run(t, "dmesg --clear")
