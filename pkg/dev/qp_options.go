@@ -149,6 +149,12 @@ func (d *Device) planRings(o *QPOptions) (driver.QPRequest, dataplane.QPShape, e
 	}
 	if o.SRQ == nil && o.Transport != dataplane.DCI {
 		needs.ReceiveDepth, needs.ReceiveSegments = cmp.Or(o.ReceiveDepth, defaultDepth), cmp.Or(o.ReceiveSegments, 1)
+		if o.Underlay != 0 && needs.ReceiveDepth > 0 {
+			// The kernel gives the send ring, which follows, to a queue of its own
+			// that cannot start in the second half of a page.
+			const wqesInAPage = 4096 / 16 // of the smallest kind
+			needs.ReceiveDepth = max(needs.ReceiveDepth, wqesInAPage)
+		}
 	}
 	if err := d.checkNeeds(needs); err != nil {
 		return driver.QPRequest{}, dataplane.QPShape{}, err
