@@ -51,6 +51,17 @@ lab:
 lab-full:
 	$(LAB_TEST) -timeout 4h -full $(LAB)
 
+# Counts instructions in the lab. PEERS takes flags: PEERS='-v -only latency', or
+# PEERS=-record for a new baseline. One CPU is the quickest, as QEMU and the
+# adapter only take turns.
+.PHONY: bench-peers
+
+bench-peers:
+	go build -trimpath -buildvcs=false -o bin/ ./test/peers ./cmd/mlx5ctl
+	scripts/lab --prepare
+	taskset -c "$$(awk '/^Cpus_allowed_list/ { sub(/.*[-,\t]/, ""); print }' /proc/self/status)" \
+		scripts/lab --icount --timeout 1800 --add bin/peers -- "peers $(PEERS)"
+
 .PHONY: generate
 
 generate:

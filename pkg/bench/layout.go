@@ -146,7 +146,7 @@ type Needs struct {
 // Estimate says what [Open] would take for a valid, resolved Spec, without taking it.
 func Estimate(spec result.Spec, role Role) Needs {
 	const (
-		threadBytes = 2 * units.MiB // histograms and a stack
+		threadBytes = 3 * units.MiB // histograms and a stack
 		// Rings are rounded up to a power of two, and a verified message may take three WQEs.
 		sendEntry, recvEntry = 2 * 3 * 384, 2 * 256
 	)

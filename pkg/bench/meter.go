@@ -10,67 +10,6 @@ import (
 	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
 )
 
-// shortTicks bounds the samples that are counted by their exact length.
-const shortTicks = 1 << 15
-
-// A sampler counts latencies. Placing a sample in an HDR histogram would cost
-// more than posting a message, so a short one only bumps a counter of its own,
-// and is placed after the run.
-type sampler struct {
-	short     [shortTicks]uint64
-	long      *result.Recorder
-	nsPerTick float64
-}
-
-func newSampler(nsPerTick float64) *sampler {
-	s := &sampler{long: result.NewRecorder(), nsPerTick: nsPerTick}
-	s.reset() // touches every page, so that none faults during a run
-	return s
-}
-
-func (s *sampler) add(ticks uint64) {
-	if ticks < shortTicks {
-		s.short[ticks]++
-		return
-	}
-	s.addLong(ticks)
-}
-
-// addGaps adds the time from each of times to the next, starting at from.
-func (s *sampler) addGaps(from uint64, times []uint64) {
-	for _, to := range times {
-		s.add(to - from)
-		from = to
-	}
-}
-
-//go:noinline
-func (s *sampler) addLong(ticks uint64) { s.long.Record(s.nanoseconds(ticks)) }
-
-// nanoseconds is negative, which a Recorder counts as its least, if the clock
-// ran backwards, as it can for a worker that is free to change CPUs.
-func (s *sampler) nanoseconds(ticks uint64) int64 {
-	return int64(float64(int64(ticks))*s.nsPerTick + 0.5)
-}
-
-// drainInto moves the samples to each of the recorders.
-func (s *sampler) drainInto(recorders ...*result.Recorder) {
-	for ticks, count := range &s.short {
-		if count != 0 {
-			s.long.RecordN(s.nanoseconds(uint64(ticks)), int64(count))
-		}
-	}
-	for _, recorder := range recorders {
-		recorder.Merge(s.long)
-	}
-	s.reset()
-}
-
-func (s *sampler) reset() {
-	clear(s.short[:])
-	s.long.Reset()
-}
-
 // A meter holds what one thread measured in one phase. Its worker writes it,
 // and until that has ended others touch only the atomic fields.
 type meter struct {

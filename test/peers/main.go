@@ -1,0 +1,65 @@
+//go:build linux
+
+// Peers counts the instructions that mlx5ctl, perftest and ucx_perftest spend on a
+// message, and fails if mlx5ctl's are over their limits. It runs inside
+// `scripts/lab --icount`, where an instruction takes one nanosecond; `make bench-peers`
+// starts it there, and docs/performance.md gives the method.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+)
+
+func main() {
+	path := flag.String("baseline", "test/peers/baseline.json", "the `file` of recorded counts")
+	record := flag.Bool("record", false, "write the baseline, instead of holding the counts to it")
+	only := flag.String("only", "", "count only the work whose name matches `pattern`")
+	verbose := flag.Bool("v", false, "show every run")
+	flag.Parse()
+	if err := run(*path, *only, *record, *verbose); err != nil {
+		fmt.Fprintln(os.Stderr, "bench-peers:", err)
+		os.Exit(1)
+	}
+}
+
+func run(path, only string, record, verbose bool) error {
+	chosen, err := regexp.Compile(only)
+	if err != nil {
+		return fmt.Errorf("-only: %w", err)
+	}
+	counts, err := readBaseline(path)
+	if err != nil {
+		return err
+	}
+	g, err := openGuest()
+	if err != nil {
+		return err
+	}
+	if verbose {
+		g.log = os.Stderr
+	}
+	s := &survey{count: g.count, baseline: counts, recording: record}
+	for _, w := range workloads {
+		if !chosen.MatchString(w.name) {
+			continue
+		}
+		if err := s.measure(w); err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
+		}
+	}
+	if len(s.rows) == 0 {
+		return fmt.Errorf("-only %q matches no work", only)
+	}
+	s.print(os.Stdout)
+	if err := errors.Join(s.faults()...); err != nil || !record {
+		return err
+	}
+	for _, r := range s.rows {
+		counts[r.name] = r.ours
+	}
+	return counts.write(path)
+}

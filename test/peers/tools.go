@@ -1,0 +1,97 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mlx5ctl/mlx5ctl/pkg/bench/result"
+)
+
+// A tool is a benchmark program: how to start it, and how to read what it prints.
+type tool struct {
+	name string
+	// lines returns the words of the process that is counted, and of its server if it needs one.
+	lines func(c command) (client, server []string)
+	read  func(output string) (report, error)
+}
+
+// A report is what a tool says of its own run.
+type report struct {
+	nsPerMessage float64
+	// sent counts every message, measured or not. It is 0 if the tool does not say.
+	sent uint64
+}
+
+// serverPort is where perftest and mlx5ctl both listen.
+const serverPort = 18515
+
+var (
+	mlx5ctl = &tool{name: "mlx5ctl", read: readOurs, lines: func(c command) (_, _ []string) {
+		return ourLine(c, "--peer-device mlx5_1"), nil
+	}}
+	mlx5ctlClient = &tool{name: "mlx5ctl", read: readOurs, lines: func(c command) (_, _ []string) {
+		return ourLine(c, "127.0.0.1"), strings.Fields("mlx5ctl serve --once --no-auth --listen 127.0.0.1 -d mlx5_1")
+	}}
+	perftest = &tool{name: "perftest", read: readPerftest, lines: func(c command) (_, _ []string) {
+		both := fmt.Sprintf("%s -F -n %d", c.args, c.iterations)
+		if !strings.HasPrefix(both, "ib_atomic") { // which refuses a size
+			both += " -s 8"
+		}
+		return strings.Fields(both + " -d mlx5_0 127.0.0.1"), strings.Fields(both + " -d mlx5_1")
+	}}
+	ucx = &tool{name: "UCX", read: readUCX, lines: func(c command) (_, _ []string) {
+		return strings.Fields(fmt.Sprintf("ucx_perftest %s -l -x rc_mlx5 -d mlx5_0:1 -s 8 -w 100 -n %d -f", c.args, c.iterations)), nil
+	}}
+)
+
+func ourLine(c command, peer string) []string {
+	return strings.Fields(fmt.Sprintf("mlx5ctl bench %s -s 8 -n %d -q %d --json -d mlx5_0 %s", c.args, c.iterations, max(c.qps, 1), peer))
+}
+
+func readOurs(output string) (report, error) {
+	document, err := result.Read(strings.NewReader(output))
+	if err != nil {
+		return report{}, err
+	}
+	if len(document.Results) != 1 || document.Results[0].Samples == 0 {
+		return report{}, fmt.Errorf("want one result with a histogram, and got %d", len(document.Results))
+	}
+	r := document.Results[0]
+	return report{nsPerMessage: 1e9 / r.MsgPerS, sent: r.Messages + r.Unmeasured}, nil
+}
+
+// readPerftest takes the row under the headings: a rate in Mpps, or a mean latency in microseconds.
+func readPerftest(output string) (report, error) {
+	const rateColumn, meanColumn = 4, 5
+	_, table, _ := strings.Cut(output, "#bytes")
+	headings, rest, _ := strings.Cut(table, "\n")
+	row, _, _ := strings.Cut(rest, "\n")
+	if strings.Contains(headings, "t_avg") {
+		mean, err := figure(strings.Fields(row), meanColumn)
+		return report{nsPerMessage: 1e3 * mean}, err
+	}
+	rate, err := figure(strings.Fields(row), rateColumn)
+	return report{nsPerMessage: 1e3 / rate}, err
+}
+
+// readUCX takes the last figure printed: the messages a second of the whole run.
+func readUCX(output string) (report, error) {
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	row := strings.Fields(lines[len(lines)-1])
+	slices.Reverse(row)
+	rate, err := figure(row, 0)
+	return report{nsPerMessage: 1e9 / rate}, err
+}
+
+func figure(row []string, column int) (float64, error) {
+	if column < len(row) {
+		if value, err := strconv.ParseFloat(row[column], 64); err == nil && value > 1e-9 && value < 1e12 {
+			return value, nil
+		}
+	}
+	return 0, fmt.Errorf("no figure in %q", row)
+}
