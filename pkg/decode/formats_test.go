@@ -180,7 +180,7 @@ var samples = []struct{ name, log, facts, where string }{
 		"UCX ERROR mlx5dv_devx_obj_modify(503) failed, syndrome 45f1a2: Invalid argument\n", "command syn=13 opcode=500; command syn=45f1a2 opcode=503", "mlx5_0"},
 
 	{"QP event", "mlx5_0/1: QP 300 error: fatal error (0x88 0x1 0x95)\n", "event syn=13 vend=88 hw=1/95 wc=10 qp=12c", "mlx5_0"},
-	{"QP event without a name", "rocep1s0/1: QP 300 error: unrecognized status (0x41 0x0 0x0)\n", "event vend=41 hw=0/0 qp=12c", "rocep1s0"},
+	{"QP event without a name", "eth0: Link up\nrocep1s0/1: QP 300 error: unrecognized status (0x41 0x0 0x0)\n", "event vend=41 hw=0/0 qp=12c", "rocep1s0"},
 	{"CQ event", "mlx5_core 0000:01:00.0: mlx5_eq_int:556:(pid 0): CQ error on CQN 0x41, syndrom 0x1\n", "event cq=41 event=4 cqsyn=1", "0000:01:00.0"},
 	{"health", "mlx5_core 0000:01:00.0: print_health_info:447:(pid 0): synd 0x10: High temperature\n" +
 		"mlx5_core 0000:01:00.0: print_health_info:449:(pid 0): ext_synd 0x0001\n", "event health=10", "0000:01:00.0"},

@@ -248,7 +248,7 @@ var (
 	ucxPollKind  = regexp.MustCompile(`(?i)(send|receive) ?$`)
 	namesItself  = regexp.MustCompile(`\w: ?$`)
 	namesMLX5    = regexp.MustCompile(`(?i)mlx5: ?[^:]{1,64}: ?$`)
-	deviceOfPort = regexp.MustCompile(`([\w.-]+)/\d+: ?$`)
+	deviceOfPort = regexp.MustCompile(`([\w.-]+)\n?/\n?\d+\n?:\s?$`)
 	healthOrigin = regexp.MustCompile(`(?i)mlx5|health|\(pid \d+\): ?$`)
 )
 
@@ -315,8 +315,9 @@ func finishHealth(m *match) bool { return m.precededBy(healthOrigin) != nil }
 
 // finishQPEvent undoes the kernel's mistake of looking a syndrome up among the names of statuses.
 func finishQPEvent(m *match) bool {
-	if groups := m.precededBy(deviceOfPort); groups != nil {
-		m.Device = groups[1]
+	// The name may start its line, so the end of the line before must not be joined to it.
+	if groups := deviceOfPort.FindSubmatch(m.before); groups != nil {
+		m.Device = string(groups[1])
 	}
 	c, named := m.captured("syndrome_as_status")
 	if named && c.Value != 0 {
