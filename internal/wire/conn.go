@@ -29,6 +29,8 @@ const (
 	backlog         = 4
 	beatsPerTimeout = 5
 	longestBeat     = time.Second
+	// lastLook is how long a read that has timed out is tried again.
+	lastLook = 20 * time.Millisecond
 	// linger is how long Close waits for the peer to close too. Closing with unread
 	// heartbeats resets the connection, which could cost the peer our last message.
 	linger = 250 * time.Millisecond
@@ -172,7 +174,14 @@ func (c *Conn) readFrame() ([]byte, error) {
 	}
 	// The buffer grows as bytes arrive, so that a length alone claims no memory.
 	var frame bytes.Buffer
-	if _, err := io.CopyN(&frame, c.socket, lengthBytes); err != nil {
+	_, err := io.CopyN(&frame, c.socket, lengthBytes)
+	// If it was this process that was stopped, the peer's frames have been waiting all along.
+	if errors.Is(err, os.ErrDeadlineExceeded) && c.socket.SetReadDeadline(time.Now().Add(lastLook)) == nil {
+		if _, err = io.CopyN(&frame, c.socket, int64(lengthBytes-frame.Len())); err == nil {
+			err = c.socket.SetReadDeadline(time.Now().Add(c.timeout))
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	length := binary.BigEndian.Uint32(frame.Bytes())
