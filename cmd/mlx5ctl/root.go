@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/benchflags"
 	"github.com/mlx5ctl/mlx5ctl/internal/failure"
+	"github.com/mlx5ctl/mlx5ctl/internal/version"
 )
 
 // Help lists the commands in the order in which they were added.
@@ -16,6 +19,7 @@ func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "mlx5ctl",
 		Short:         "Inspect, diagnose and benchmark NVIDIA/Mellanox mlx5 adapters",
+		Version:       version.Release(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -23,6 +27,7 @@ func newRootCommand(a *app) *cobra.Command {
 	addGroup(root, "Read logs and results", newDecodeCommand(a), newCompareCommand(a), newReportCommand(a))
 	root.AddCommand(newVersionCommand(a))
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return benchflags.Explain(err) })
+	root.SetVersionTemplate("mlx5ctl {{.Version}}\n")
 	eachCommand(root, layOutHelp)
 	return root
 }
@@ -42,6 +47,15 @@ func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
 	for _, below := range cmd.Commands() {
 		eachCommand(below, visit)
 	}
+}
+
+// explainUsage gives a remedy to an error from parsing the command line.
+func explainUsage(cmd *cobra.Command, err error) error {
+	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n\n", "\n")
+	if strings.Contains(message, " arg(s), ") {
+		message = fmt.Sprintf("wrong number of arguments (%d); the usage is: %s", cmd.Flags().NArg(), cmd.UseLine())
+	}
+	return failure.Inputf("%s", message).WithHint("see '%s --help'", cmd.CommandPath())
 }
 
 // run executes one command line and returns its exit status.
@@ -68,7 +82,7 @@ func run(ctx context.Context, a *app, args []string) int {
 		return exitOK
 	}
 	if !parsed && failure.Hint(err) == "" {
-		err = failure.Inputf("%w", err).WithHint("see '%s --help'", cmd.CommandPath())
+		err = explainUsage(cmd, err)
 	}
 	if !a.documented && asksForJSON(args) {
 		schema, ok := cmd.Annotations[schemaAnnotation]
