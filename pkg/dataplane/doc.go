@@ -11,5 +11,5 @@
 // queue, has completed; inline data may be reused as soon as it is added.
 //
 // [SendQueue.Post] takes any request. A [Stream] repeats prepared requests at a
-// fraction of the cost.
+// fraction of the cost, and [Stream.Chain] times them one by one.
 package dataplane

@@ -2,6 +2,7 @@ package dataplane
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/mlx5ctl/mlx5ctl/internal/prm"
 )
@@ -107,13 +108,17 @@ func (q *SendQueue) encode(wqe []byte, r *Request, position uint32, flags Flags)
 
 // putControl writes the control segment of wqe, in the 8-byte words that a doorbell reads back.
 func (q *SendQueue) putControl(wqe []byte, opmodOpcode, position uint32, flags Flags, immediate uint32) {
-	binary.BigEndian.PutUint64(wqe, uint64(opmodOpcode|position&0xffff<<8)<<32|uint64(q.qpn)<<8|uint64(len(wqe))/segmentSize)
-	binary.BigEndian.PutUint64(wqe[prm.CtrlSignature:], uint64(flags)<<32|uint64(immediate))
+	putWord(wqe, uint64(opmodOpcode|position&0xffff<<8)<<32|uint64(q.qpn)<<8|uint64(len(wqe))/segmentSize)
+	putWord(wqe[prm.CtrlSignature:], uint64(flags)<<32|uint64(immediate))
 }
+
+// putWord stores a big-endian word at once. Given one that was put together from
+// shifts, binary.BigEndian would store it piece by piece.
+func putWord(to []byte, word uint64) { binary.LittleEndian.PutUint64(to, bits.ReverseBytes64(word)) }
 
 func putRemote(to []byte, r Remote) {
 	binary.BigEndian.PutUint64(to[prm.RemoteAddress:], r.Addr)
-	binary.BigEndian.PutUint64(to[prm.RemoteKey:], uint64(r.Key)<<32)
+	putWord(to[prm.RemoteKey:], uint64(r.Key)<<32)
 }
 
 func (q *SendQueue) encodeTransfer(body []byte, r *Request) {
