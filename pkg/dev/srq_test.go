@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/mlx5ctl/mlx5ctl/internal/sim"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dataplane"
 	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
 )
@@ -66,7 +67,7 @@ func (r *sharedRig) send(user, length, seed int) []byte {
 	switch { // the header that a multi-packet queue asks for
 	case r.srq.StrideSize() == 0:
 	case length > strideSize:
-		copy(message, []byte{3, 0, 0, 0})
+		copy(message, []byte{dataplane.EagerHeader, 0, 0, 0})
 	default:
 		message[0] = 0
 	}
@@ -142,5 +143,10 @@ func TestMultiPacketReleaseOrdersProperty(t *testing.T) {
 				check(r.srq.Release(&p.completion))
 			}
 		}
+		host.Inspect(func(adapters []*sim.Adapter) {
+			if n := adapters[1].Counters().MistaggedMessages; n > 0 {
+				t.Errorf("%d messages had a header that an adapter would misread", n)
+			}
+		})
 	})
 }
