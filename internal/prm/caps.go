@@ -50,6 +50,7 @@ const (
 	CapCompactAddressVector         Field = 0x200<<FieldShift | 1  // C: cmd_hca_cap.compact_address_vector
 	CapStridingRQ                   Field = 0x201<<FieldShift | 1  // C: cmd_hca_cap.striding_rq
 	CapIPoIBBasicOffloads           Field = 0x204<<FieldShift | 1  // C: cmd_hca_cap.ipoib_basic_offloads
+	CapUMRModifyEntitySizeDisabled  Field = 0x207<<FieldShift | 1  // C: cmd_hca_cap.umr_modify_entity_size_disabled
 	CapUMRModifyAtomicDisabled      Field = 0x208<<FieldShift | 1  // C: cmd_hca_cap.umr_modify_atomic_disabled
 	CapUMRIndirectMkeyDisabled      Field = 0x209<<FieldShift | 1  // C: cmd_hca_cap.umr_indirect_mkey_disabled
 	CapUMRFence                     Field = 0x20a<<FieldShift | 2  // C: cmd_hca_cap.umr_fence

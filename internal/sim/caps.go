@@ -91,7 +91,9 @@ func (a *Adapter) generalCapabilities() capabilities {
 		prm.CapLogMaxMkey: engine.LogMaxKeys, prm.CapLogMaxMrwSz: 64, prm.CapLogPgSz: logAdapterPage,
 		prm.CapMaxIndirection: engine.MaxIndirection, prm.CapLogMaxKLMListSize: engine.LogMaxIndirectEntries,
 		prm.CapUMRExtendedTranslationOffset: 1, prm.CapUMRFence: prm.UMRFenceSmall,
-		prm.CapFixedBufferSize: bit(p.KSM), prm.CapUMRModifyAtomicDisabled: bit(!p.KSM),
+		prm.CapFixedBufferSize: bit(p.KSM),
+		// Given the first of these alone, Linux posts UMRs that it then forbids itself.
+		prm.CapUMRModifyAtomicDisabled: bit(!p.KSM), prm.CapUMRModifyEntitySizeDisabled: bit(!p.KSM),
 		prm.CapRelaxedOrderingWrite: bit(p.DevX), prm.CapRelaxedOrderingWriteUMR: bit(p.DevX),
 		prm.CapRelaxedOrderingRead: bit(p.DevX), prm.CapRelaxedOrderingReadUMR: bit(p.DevX),
 		prm.CapDeviceMemory: bit(p.DeviceMemory > 0),

@@ -192,7 +192,8 @@ func testDoctor(t *testing.T, g *guest) {
 		{root, "n=" + node + "; mv $n /dev/hidden; trap 'mv /dev/hidden $n' EXIT;", []string{"fail device-node"}},
 		{root, "n=" + node + "; trap \"chmod $(stat -c %a $n) $n\" EXIT; chmod 0 $n; setpriv --bounding-set -dac_override", []string{"fail access"}},
 		{root, `busybox mount -t cgroup2 none /sys/fs/cgroup; cd /sys/fs/cgroup; echo +cpu +rdma >cgroup.subtree_control; mkdir g
-			trap 'echo $$ >cgroup.procs; rmdir g; cd /; busybox umount /sys/fs/cgroup' EXIT
+			# Linux oopses on unloading the driver if a group was removed with its limit still set.
+			trap 'echo mlx5_1 hca_handle=max >g/rdma.max; echo $$ >cgroup.procs; rmdir g; cd /; busybox umount /sys/fs/cgroup' EXIT
 			echo 'mlx5_1 hca_handle=5' >g/rdma.max; echo '150000 100000' >g/cpu.max; echo $$ >g/cgroup.procs;`,
 			slices.Concat([]string{"warn cgroup-rdma"}, usual, []string{"warn cpu-quota"})},
 	}
