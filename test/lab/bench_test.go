@@ -168,7 +168,8 @@ func testLinkLost(t *testing.T, g *guest) {
 }
 
 func testAdapterRemoved(t *testing.T, g *guest) {
-	g.expect(`^sim\d [A-Z_]+$`)
+	// The kernel destroys a program's queues before it takes its doorbells away.
+	g.expect(`^sim\d [A-Z_]+$|^sim0 dropped_doorbells$`)
 	const function = "basename $(readlink /sys/class/infiniband/mlx5_0/device) >/tmp/function; "
 	defer g.run(t, "cat /tmp/function >/sys/bus/pci/drivers/mlx5_core/bind")
 	got := g.try(t, root, function+during("write", "cat /tmp/function >/sys/bus/pci/drivers/mlx5_core/unbind"))
