@@ -200,6 +200,14 @@ func TestHdrHistogramsReaderTakesTheIntervalLog(t *testing.T) {
 	}
 }
 
+func TestARunWithoutMessagesHasNoTable(t *testing.T) {
+	failed := result.New(madeUp(t, 1000, 8)[0].Spec, result.Measurement{})
+	failed.Partial = true
+	if text := written(t, Table, result.NewReport([]result.Result{failed}, nil)); strings.Contains(text, "SIZE") || !strings.Contains(text, "partial") {
+		t.Error(text)
+	}
+}
+
 func TestTheLastRowEndsAtTheMaximum(t *testing.T) {
 	rows := logBuckets([]result.Bucket{{From: 13307, To: 13311, Count: 1}, {From: 36e11, To: 1e13, Count: 1}})
 	if last := rows[len(rows)-1]; last.To != 1e13 || last.Count != 1 {

@@ -78,10 +78,13 @@ func layOutEnds(p page, e result.Environment, changed bool) {
 func layOutSweep(p page, group []result.Result) {
 	first := &group[0]
 	simulated := when(first.Environment.Simulated(), "simulated")
-	if first.Mode == result.ModeLatency {
+	switch {
+	case len(group) == 1 && first.Partial && first.Messages == 0: // a table would hold only dashes
+		p.heading(joined(", ", titleOf(first), simulated))
+	case first.Mode == result.ModeLatency:
 		p.heading(joined(", ", titleOf(first)+" in us", kindOf(first), simulated))
 		p.table(latencyGrid(group))
-	} else {
+	default:
 		p.heading(joined(", ", titleOf(first), simulated) + phrase("; latency in us, %s", kindOf(first)))
 		p.table(bandwidthGrid(group))
 	}
