@@ -206,6 +206,8 @@ func TestRefusalsNameWhatAProxyLacks(t *testing.T) {
 	host, device := NewLender(t, Options{}).open(t)
 	_, err := device.AllocMemory(driver.MemoryRequest{Size: 64, Kind: driver.DeviceMemory})
 	expect(t, err, driver.CodeNotSupported, "device memory")
+	_, err = device.AllocMemory(driver.MemoryRequest{Size: 64, Kind: driver.HugePages})
+	expect(t, err, driver.CodeNotSupported, "huge pages")
 	_, err = device.AdoptMemory(make([]byte, 8))
 	expect(t, err, driver.CodeNotSupported, "caller-owned")
 	_, err = call(host, 1, method[[]byte, []byte]("command"), make([]byte, 16))

@@ -144,6 +144,10 @@ func (c *served) allocMemory(in driver.MemoryRequest) (out sharedMemory, err err
 	if err := vet(in); err != nil {
 		return out, err
 	}
+	// A software adapter touches the memory, and would get SIGBUS from a huge page that a client had given back.
+	if in.Kind == driver.HugePages && c.session.daemon.host.Simulated() {
+		return out, driver.Errorf(driver.CodeNotSupported, "a proxy of software adapters cannot lend huge pages").WithHint("do without them")
+	}
 	err = c.lend(cost{allocated: pagedSize(in), mappings: 1}, func(l *loan) (_ driver.Handle, err error) {
 		if l.memory, c.file, err = createShared(in); err == nil {
 			out.Handle, err = c.device.AdoptMemory(l.memory)
