@@ -30,7 +30,7 @@ func processGroup(leader int) (members int, cost time.Duration) {
 }
 
 // cost is the processor time that the emulator and the adapters have taken. Unlike
-// the time on the clock, it hardly depends on what else the host is doing.
+// the time on the clock, it leaves out the wait for a processor.
 func (g *guest) cost() (cost time.Duration) {
 	if g.lab != nil {
 		_, cost = processGroup(g.lab.Process.Pid)
