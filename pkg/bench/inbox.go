@@ -89,6 +89,9 @@ func (b *inbox) settle() (err error) {
 			err = b.shared.Release(c)
 		case b.shared == nil && b.queues[0].Capacity() == t.layout.recvDepth:
 			// A full ring holds the same receives in every lap, so a run of them takes one step.
+			if len(b.queues) == 1 {
+				count = len(pending)
+			}
 			for count < len(pending) && pending[count].QPN == c.QPN {
 				count++
 			}

@@ -11,8 +11,9 @@ import (
 	"github.com/mlx5ctl/mlx5ctl/pkg/dev"
 )
 
-// pollBatch is the most completions that one poll takes.
-const pollBatch = 16
+// The most completions that one poll takes, of sends and of receives. The latter
+// come one to a message, and no sample waits for them.
+const pollBatch, receiveBatch = 16, 64
 
 var mmioModes = map[result.MMIO]dataplane.MMIOMode{
 	result.MMIOAuto: dataplane.MMIOAuto, result.MMIOBlueFlame: dataplane.MMIOBlueFlame,
@@ -145,7 +146,7 @@ func (t *thread) newCompletions(entries, batch int) (completions, error) {
 		return completions{}, err
 	}
 	// A batch takes whole cache lines, which no other thread's shares.
-	return completions{cq: cq, ring: cq.CQ, batch: make([]dataplane.Completion, batch, pollBatch), events: t.spec.Events}, nil
+	return completions{cq: cq, ring: cq.CQ, batch: make([]dataplane.Completion, batch, max(batch, pollBatch)), events: t.spec.Events}, nil
 }
 
 func (t *thread) buildInbox(index int, options *dev.QPOptions) (err error) {
@@ -158,7 +159,7 @@ func (t *thread) buildInbox(index int, options *dev.QPOptions) (err error) {
 	if b.packets {
 		entries *= packetStrides
 	}
-	if b.completions, err = t.newCompletions(entries, pollBatch); err != nil {
+	if b.completions, err = t.newCompletions(entries, receiveBatch); err != nil {
 		return err
 	}
 	if b.packets {

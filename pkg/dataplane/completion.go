@@ -64,9 +64,10 @@ func (cq *CQ) interpret(index uint32, qp *QueuePair, c *Completion) (bool, error
 		return false, cq.unexpected(index, "for a QP that is not attached to it")
 	}
 	cqe := cq.entry(index)
-	switch opcode := prm.CQEOpcode(cqe[prm.CQEOpOwn] >> 4); opcode {
-	case prm.CQESend, prm.CQESendImm, prm.CQEWriteImm, prm.CQESendInvalidate:
+	if isReceive(cqe[prm.CQEOpOwn]) {
 		return cq.received(index, qp, c)
+	}
+	switch prm.CQEOpcode(cqe[prm.CQEOpOwn] >> 4) {
 	case prm.CQERequester:
 		return true, cq.replied(index, qp.Send, c)
 	case prm.CQERequesterError, prm.CQEResponderError:
@@ -98,26 +99,44 @@ func (cq *CQ) replied(index uint32, q *SendQueue, c *Completion) error {
 	return cq.copyOut(index, list, c.Length)
 }
 
-func (cq *CQ) received(index uint32, qp *QueuePair, c *Completion) (bool, error) {
-	cqe := cq.entry(index)
-	opOwn := cqe[prm.CQEOpOwn]
-	source := binary.BigEndian.Uint32(cqe[prm.CQEFlagsRQPN:])
-	*c = Completion{
-		QPN: qp.qpn, Op: opReceived | Op(opOwn>>4),
-		Length:    binary.BigEndian.Uint32(cqe[prm.CQEByteCount:]),
-		Immediate: binary.BigEndian.Uint32(cqe[prm.CQEImm:]),
-		SourceQPN: QPN(source & prm.NumberMask), SourceLID: binary.BigEndian.Uint16(cqe[prm.CQESourceLID:]),
+// isReceive reports whether the last byte of an entry is that of a message received.
+func isReceive(opOwn byte) bool {
+	switch prm.CQEOpcode(opOwn >> 4) {
+	case prm.CQESend, prm.CQESendImm, prm.CQEWriteImm, prm.CQESendInvalidate:
+		return true
 	}
+	return false
+}
+
+// describe fills c with what a receive's entry says. It reports whether the entry holds a header.
+func (c *Completion) describe(cqe *[prm.CQESize]byte) (headerInCQE bool) {
+	opOwn := cqe[prm.CQEOpOwn]
+	*c = Completion{}
+	c.QPN, c.Op = qpnOf(cqe), opReceived|Op(opOwn>>4)
+	c.Length, c.Immediate = binary.BigEndian.Uint32(cqe[prm.CQEByteCount:]), binary.BigEndian.Uint32(cqe[prm.CQEImm:])
 	if opOwn&prm.CQESolicited != 0 {
 		c.Flags = WasSolicited
 	}
-	// A payload in the entry takes the place of the source's fields.
-	inline := opOwn&(prm.CQEScatter32|prm.CQEScatter64) != 0
 	if opOwn&prm.CQEScatter32 != 0 {
-		c.SourceQPN, c.SourceLID = 0, 0
-	} else if source&(prm.CQEHeaderInBuffer|prm.CQEHeaderInCQE) != 0 {
-		cq.locateHeader(index, source, c)
+		return false // a payload takes the place of the source's fields
 	}
+	source := binary.BigEndian.Uint32(cqe[prm.CQEFlagsRQPN:])
+	c.SourceQPN, c.SourceLID = QPN(source&prm.NumberMask), binary.BigEndian.Uint16(cqe[prm.CQESourceLID:])
+	if source&prm.CQEHeaderInBuffer != 0 {
+		c.Flags |= HeaderInBuffer
+		return false
+	}
+	return source&prm.CQEHeaderInCQE != 0
+}
+
+func (cq *CQ) received(index uint32, qp *QueuePair, c *Completion) (bool, error) {
+	cqe := cq.entry(index)
+	if c.describe(cqe) && cq.headers != nil {
+		c.Flags |= HeaderInCQE
+		c.entry = index & (cq.entries - 1)
+		copy(cq.headers[c.entry][:], cq.whole(index)[prm.CQESize-prm.GRHSize:])
+	}
+	inline := cqe[prm.CQEOpOwn]&(prm.CQEScatter32|prm.CQEScatter64) != 0
 	if qp.srq != nil {
 		return cq.receivedShared(index, qp.srq, inline, c)
 	}
@@ -131,16 +150,6 @@ func (cq *CQ) received(index uint32, qp *QueuePair, c *Completion) (bool, error)
 		}
 	}
 	return false, cq.unexpected(index, "for a receive that is not outstanding")
-}
-
-func (cq *CQ) locateHeader(index, source uint32, c *Completion) {
-	if source&prm.CQEHeaderInBuffer != 0 {
-		c.Flags |= HeaderInBuffer
-	} else if cq.headers != nil {
-		c.Flags |= HeaderInCQE
-		c.entry = index & (cq.entries - 1)
-		copy(cq.headers[c.entry][:], cq.whole(index)[prm.CQESize-prm.GRHSize:])
-	}
 }
 
 func (cq *CQ) receivedShared(index uint32, q *SRQ, inline bool, c *Completion) (reported bool, err error) {

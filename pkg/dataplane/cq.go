@@ -88,10 +88,20 @@ func (cq *CQ) whole(index uint32) []byte {
 	return cq.ring[uint64(index)*cq.entrySize&cq.mask:][:cq.entrySize]
 }
 
+// ownerBit is in an entry's [lastWord].
+const ownerBit = prm.CQEOwner << 24
+
 // written reports whether the adapter has written cqe as entry number index.
 func (cq *CQ) written(cqe *[prm.CQESize]byte, index uint32) bool {
-	owner := atomic.LoadUint32(lastWord(cqe)) >> 24 & prm.CQEOwner
-	return owner*cq.entries == index&cq.entries
+	return atomic.LoadUint32(lastWord(cqe))&ownerBit == cq.ownerOf(index)
+}
+
+// ownerOf returns the owner bit that entry number index is written with.
+func (cq *CQ) ownerOf(index uint32) uint32 {
+	if index&cq.entries != 0 {
+		return ownerBit
+	}
+	return 0
 }
 
 // Poll moves waiting completions into out and returns their number. It does not block.
@@ -109,11 +119,15 @@ func (cq *CQ) Poll(out []Completion) (n int, err error) {
 	index := cq.consumed
 	for index != end && err == nil {
 		cqe := cq.entry(index)
-		if plain(cqe) {
-			if taken := cq.takePlain(index, out[n:n+int(end-index)]); taken > 0 {
-				n, index = n+taken, index+uint32(taken)
-				continue
-			}
+		var taken int
+		if rest := out[n : n+int(end-index)]; plain(cqe) {
+			taken = cq.takePlain(index, rest)
+		} else {
+			taken = cq.takeReceives(index, rest)
+		}
+		if taken > 0 {
+			n, index = n+taken, index+uint32(taken)
+			continue
 		}
 		var reported bool
 		reported, err = cq.interpret(index, cq.pairs.find(qpnOf(cqe)), &out[n])
@@ -132,11 +146,17 @@ func (cq *CQ) Poll(out []Completion) (n int, err error) {
 
 // writtenEnd returns the index after the entries that wait, looking at no more than limit.
 func (cq *CQ) writtenEnd(limit uint32) uint32 {
-	end := cq.consumed
-	for stop := end + limit; end != stop && cq.written(cq.entry(end), end); {
-		end++
+	offset, owner := uint64(cq.consumed)*cq.entrySize&cq.mask, cq.ownerOf(cq.consumed)
+	first, size, mask, left := cq.first, cq.entrySize, cq.mask, limit
+	for ; left > 0; left-- {
+		if atomic.LoadUint32(lastWord(cqeAt(first, offset)))&ownerBit != owner {
+			break
+		}
+		if offset += size; offset > mask {
+			offset, owner = 0, owner^ownerBit
+		}
 	}
-	return end
+	return cq.consumed + limit - left
 }
 
 // takePlain fills out from the written entries from index on, and returns how far it

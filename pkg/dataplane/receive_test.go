@@ -137,3 +137,80 @@ func TestSRQInAnyOrder(t *testing.T) {
 		}
 	})
 }
+
+// landings are the buffers of two queues of eight receives, for each of two rigs.
+var landings [2][2][8][40]byte
+
+// Poll takes runs of receives by a short way. Whatever the entries hold, it must
+// come to the same completions, errors and bytes as taking them one by one.
+func TestRunsOfReceivesMatchTheGeneralPath(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		clear(landings[:])
+		size := rapid.SampledFrom([]int{64, 128}).Draw(t, "entry size")
+		rigs := []*rig{newRig(MMIOAuto, 16, size), newRig(MMIOAuto, 16, size)}
+		var queues [2][2]*ReceiveQueue
+		for i := range 4 {
+			queues[i/2][i%2] = rigs[i/2].pair(QPN(i%2), QPNeeds{ReceiveDepth: 8, ReceiveSegments: 2}, nil).Receive
+		}
+		var id uint64
+		for range 6 {
+			for which := range 2 {
+				for range rapid.IntRange(0, queues[0][which].Room()).Draw(t, "posts") {
+					id++
+					cut := rapid.SampledFrom([]int{36, 36, 36, 7}).Draw(t, "first segment")
+					for i := range rigs {
+						buffer := &landings[i][which][id%8]
+						check(t, queues[i][which].Post(id, SegmentOf(buffer[:cut], 1), SegmentOf(buffer[38:], 1)))
+					}
+				}
+			}
+			drawReceives(t, rigs)
+			for out := make([]Completion, rapid.IntRange(1, 16).Draw(t, "batch")); rigs[0].cq.consumed != rigs[0].produced; {
+				comparePoll(t, rigs[0].cq, rigs[1].cq, out)
+			}
+			if landings[0] != landings[1] || queues[0][0].tail != queues[1][0].tail || queues[0][1].tail != queues[1][1].tail {
+				t.Fatalf("the buffers or the queues differ:\n%x\n%x", landings[0], landings[1])
+			}
+		}
+	})
+}
+
+// comparePoll polls fast once, and takes as many entries of slow one by one.
+func comparePoll(t *rapid.T, fast, slow *CQ, out []Completion) {
+	n, err := fast.Poll(out)
+	for i := 0; slow.consumed != fast.consumed; i++ {
+		var want Completion
+		_, wantErr := slow.interpret(slow.consumed, slow.pairs.find(qpnOf(slow.entry(slow.consumed))), &want)
+		if slow.consumed++; i < n && (wantErr != nil || out[i] != want) || i >= n && (wantErr == nil || err == nil) {
+			t.Fatalf("Poll = %+v, %v; entry %d should be %+v, %v", out[:n], err, i, want, wantErr)
+		}
+	}
+}
+
+// drawReceives gives each rig the same entries, most of which are like the one before.
+func drawReceives(t *rapid.T, rigs []*rig) {
+	var qpn QPN
+	var flags byte
+	var source uint64
+	opcode, count := prm.CQESend, rapid.IntRange(1, 16).Draw(t, "entries")
+	for range count {
+		switch rapid.IntRange(0, 9).Draw(t, "change") {
+		case 1:
+			qpn = QPN(rapid.SampledFrom([]int{0, 1, 0, 1, 2}).Draw(t, "QP"))
+		case 2:
+			opcode = prm.CQEOpcode(rapid.IntRange(1, 4).Draw(t, "opcode"))
+		case 3:
+			flags = rapid.SampledFrom([]byte{prm.CQEScatter32, 0, prm.CQESolicited, prm.CQEScatter64}).Draw(t, "flags")
+		case 4:
+			source ^= 1 << rapid.SampledFrom([]int{0, 23, 28, 29, 32, 47}).Draw(t, "source bit")
+		}
+		length, noise := rapid.Uint32Range(0, 34).Draw(t, "length"), rapid.SliceOfN(rapid.Byte(), 40, 40).Draw(t, "bytes")
+		for _, r := range rigs {
+			cqe := r.complete(opcode, qpn, r.produced, length)
+			if copy(cqe[:], noise); flags != prm.CQEScatter32 {
+				binary.BigEndian.PutUint64(cqe[prm.CQEStride:], source)
+			}
+			cqe[prm.CQEOpOwn] |= flags
+		}
+	}
+}
