@@ -29,7 +29,7 @@ const (
 	backlog         = 4
 	beatsPerTimeout = 5
 	longestBeat     = time.Second
-	// lastLook is how long a read that has timed out is tried again.
+	// lastLook is the end of the timeout, which is kept for trying a read again.
 	lastLook = 20 * time.Millisecond
 	// linger is how long Close waits for the peer to close too. Closing with unread
 	// heartbeats resets the connection, which could cost the peer our last message.
@@ -169,7 +169,7 @@ func (c *Conn) readFrames() {
 }
 
 func (c *Conn) readFrame() ([]byte, error) {
-	if err := c.socket.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
+	if err := c.socket.SetReadDeadline(time.Now().Add(c.timeout - lastLook)); err != nil {
 		return nil, err
 	}
 	// The buffer grows as bytes arrive, so that a length alone claims no memory.
