@@ -74,6 +74,9 @@ func unforkable() (kib int) {
 }
 
 func TestClosingTheHostLeavesNothing(t *testing.T) {
+	if os.Getenv("MLX5CTL_TEST_EMULATED") != "" {
+		t.Skip("qemu-user ignores MADV_DONTFORK, by which this test finds the mappings")
+	}
 	mapped, goroutines := unforkable(), runtime.NumGoroutine()
 	host := simHost(t, "")
 	for _, objects := range []dev.Objects{dev.ObjectsVerbs, dev.ObjectsDevX} {

@@ -107,7 +107,7 @@ func (d *device) getContext(uar driver.UARInterface) error {
 		err = ask()
 	}
 	switch {
-	case errors.Is(err, unix.ENOTTY):
+	case errors.Is(err, unix.ENOTTY), errors.Is(err, unix.ENOSYS): // the second is an emulator's answer
 		return d.oldKernel("the uverbs ioctl interface", err)
 	case errors.Is(err, unix.EPROTONOSUPPORT):
 		return d.oldKernel("the GET_CONTEXT method of Linux 5.6", err)
