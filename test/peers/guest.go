@@ -13,6 +13,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A guest runs tools in the lab, and asks its adapters what they saw.
@@ -32,14 +34,6 @@ type count struct {
 	whole float64
 }
 
-// environment makes the tools start quickly and evenly, and touches no message's path.
-var environment = map[string]string{
-	"GOGC":        "off",
-	"UCX_MODULES": "ib,mlx5", "UCX_MEM_EVENTS": "no", "UCX_IB_MLX5_DEVX": "no", "UCX_RC_MLX5_SEG_SIZE": "512",
-	"UCX_RC_MLX5_RX_QUEUE_LEN": "256", "UCX_RC_MLX5_RX_BUFS_GROW": "256", "UCX_RC_MLX5_TX_BUFS_GROW": "64",
-}
-
-// openGuest takes out what makes one start of a program cost more than the next.
 func openGuest() (*guest, error) {
 	control, err := os.OpenFile("/dev/lab/adapter", os.O_RDWR, 0)
 	if err != nil {
@@ -49,74 +43,80 @@ func openGuest() (*guest, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The program lies on a share of the host's, whose delays would vary.
-	copied := exec.Command("cp", "/lab/bin/mlx5ctl", "/tmp/").Run()
-	// The driver tests write combining, with doorbells of its own, when it is first opened.
-	opened := exec.Command("ibv_devinfo").Run()
-	errs := []error{
-		copied, opened, os.Setenv("PATH", "/tmp:"+os.Getenv("PATH")),
-		os.WriteFile("/sys/kernel/mm/transparent_hugepage/enabled", []byte("never"), 0),
-		os.WriteFile("/proc/sys/kernel/randomize_va_space", []byte("0"), 0),
-	}
-	for name, value := range environment {
-		errs = append(errs, os.Setenv(name, value))
-	}
-	return &guest{control: control, answers: bufio.NewReader(control), terminal: terminal, log: io.Discard}, errors.Join(errs...)
+	return &guest{control: control, answers: bufio.NewReader(control), terminal: terminal, log: io.Discard}, steadyGuest()
 }
 
 // count runs c once, and holds it to the adapters' own account.
-func (g *guest) count(c command) (count, error) {
+func (g *guest) count(c command, t take) (count, error) {
 	client, server := c.tool.lines(c)
 	before, err := g.account()
 	if err != nil {
 		return count{}, err
 	}
-	output, whole, err := g.runPair(client, server)
+	clientRun, serverRun, err := g.runPair(client, server, t)
 	if err != nil {
 		return count{}, err
 	}
-	said, err := c.tool.read(output)
-	if err != nil {
-		return count{}, fmt.Errorf("%s: %w\n%s", strings.Join(client, " "), err, output)
+	line, counted := strings.Join(client, " "), clientRun
+	if c.ofServer {
+		line, counted = strings.Join(server, " "), serverRun
 	}
-	fmt.Fprintf(g.log, "%8.2f %10d  %s\n", said.nsPerMessage, whole.Nanoseconds(), strings.Join(client, " "))
+	said, err := c.tool.read(counted.printed.String())
+	if err != nil {
+		return count{}, fmt.Errorf("%s: %w\n%s", line, err, &counted.printed)
+	}
+	fmt.Fprintf(g.log, "%8.2f %10d  %s\n", said.nsPerMessage, counted.spent().Nanoseconds(), line)
 	after, err := g.account()
 	if err != nil {
 		return count{}, err
 	}
 	if err := after.since(before).check(c, said); err != nil {
-		return count{}, fmt.Errorf("%s: %w", strings.Join(client, " "), err)
+		return count{}, fmt.Errorf("%s: %w", line, err)
 	}
-	return count{inside: said.nsPerMessage, whole: float64(whole.Nanoseconds())}, nil
+	return count{inside: said.nsPerMessage, whole: float64(counted.spent().Nanoseconds())}, nil
 }
 
-// runPair returns the client's output and processor time. Time on the clock would
-// not do, since that leaps whenever the guest waits for an interrupt.
-func (g *guest) runPair(client, server []string) (string, time.Duration, error) {
-	var served, printed, complained bytes.Buffer
-	var serving *exec.Cmd
-	if server != nil {
-		serving = exec.Command(server[0], server[1:]...)
-		serving.Stdout, serving.Stderr = &served, &served
-		if err := serving.Start(); err != nil {
-			return "", 0, err
+// A process is a tool that has been started.
+type process struct {
+	*exec.Cmd
+	printed, complained bytes.Buffer
+}
+
+// spent returns its processor time. Time on the clock would not do, since that
+// leaps whenever the guest waits for an interrupt.
+func (p *process) spent() time.Duration {
+	return p.ProcessState.UserTime() + p.ProcessState.SystemTime()
+}
+
+func (g *guest) start(line []string, t take, policy unix.SchedAttr) (*process, error) {
+	p := &process{Cmd: exec.Command(line[0], line[1:]...)}
+	p.Stdin, p.Stdout, p.Stderr = g.terminal, &p.printed, &p.complained
+	return p, t.start(p.Cmd, policy)
+}
+
+// runPair runs a client and, unless that is nil, its server, to their ends.
+func (g *guest) runPair(clientLine, serverLine []string, t take) (client, server *process, err error) {
+	server = &process{}
+	if serverLine != nil {
+		if server, err = g.start(serverLine, t, background); err != nil {
+			return nil, nil, err
 		}
 		awaitListener()
 	}
-	// A real-time priority keeps the server off the one processor while the client has work.
-	counted := exec.Command("chrt", append([]string{"--fifo", "1"}, client...)...)
-	counted.Stdin, counted.Stdout, counted.Stderr = g.terminal, &printed, &complained
-	err := counted.Run()
-	if serving != nil {
+	if client, err = g.start(clientLine, t, foreground); err == nil {
+		err = client.Wait()
+	}
+	if serverLine != nil {
 		if err != nil {
-			_ = serving.Process.Kill() // it may have ended by itself
+			_ = server.Process.Kill() // it may have ended by itself
 		}
-		err = errors.Join(err, serving.Wait())
+		err = errors.Join(err, server.Wait())
 	}
 	if err != nil {
-		return "", 0, fmt.Errorf("%s: %w\n%s%s%s", strings.Join(client, " "), err, &printed, &complained, &served)
+		return nil, nil, fmt.Errorf("%s: %w\n%s%s%s%s", strings.Join(clientLine, " "), err,
+			&client.printed, &client.complained, &server.printed, &server.complained)
 	}
-	return printed.String(), counted.ProcessState.UserTime() + counted.ProcessState.SystemTime(), nil
+	return client, server, nil
 }
 
 // awaitListener gives up in silence, because the client then says what is wrong.

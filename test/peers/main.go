@@ -18,15 +18,16 @@ func main() {
 	path := flag.String("baseline", "test/peers/baseline.json", "the `file` of recorded counts")
 	record := flag.Bool("record", false, "write the baseline, instead of holding the counts to it")
 	only := flag.String("only", "", "count only the work whose name matches `pattern`")
+	quick := flag.Bool("quick", false, "count from outside only where that takes seconds")
 	verbose := flag.Bool("v", false, "show every run")
 	flag.Parse()
-	if err := run(*path, *only, *record, *verbose); err != nil {
+	if err := run(*path, *only, *record, *quick, *verbose); err != nil {
 		fmt.Fprintln(os.Stderr, "bench-peers:", err)
 		os.Exit(1)
 	}
 }
 
-func run(path, only string, record, verbose bool) error {
+func run(path, only string, record, quick, verbose bool) error {
 	chosen, err := regexp.Compile(only)
 	if err != nil {
 		return fmt.Errorf("-only: %w", err)
@@ -42,7 +43,7 @@ func run(path, only string, record, verbose bool) error {
 	if verbose {
 		g.log = os.Stderr
 	}
-	s := &survey{count: g.count, baseline: counts, recording: record}
+	s := &survey{count: g.count, baseline: counts, recording: record, quick: quick}
 	for _, w := range workloads {
 		if !chosen.MatchString(w.name) {
 			continue
@@ -59,7 +60,7 @@ func run(path, only string, record, verbose bool) error {
 		return err
 	}
 	for _, r := range s.rows {
-		counts[r.name] = r.ours
+		counts[r.name] = r.our.inside
 	}
 	return counts.write(path)
 }

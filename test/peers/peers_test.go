@@ -66,17 +66,18 @@ func TestTheAdaptersAccountMustMatch(t *testing.T) {
 }
 
 // A pretence stands in for the lab: mlx5ctl reports cost, spends hidden more, and
-// costs perQP more on many QPs. Interrupts spoil its first noisy runs.
+// costs perQP more on many QPs. Interrupts spoil its first noisy takes. A peer
+// spends peerHidden more than it reports.
 type pretence struct {
-	cost, hidden, perQP float64
-	noisy               int
+	cost, hidden, perQP, peerHidden float64
+	noisy                           take
 }
 
-func (p *pretence) count(c command) (count, error) {
+func (p *pretence) count(c command, t take) (count, error) {
 	inside, hidden := p.cost+p.perQP*float64(c.qps), p.hidden
 	if c.tool.name != mlx5ctl.name {
-		inside, hidden = 400, 0
-	} else if p.noisy--; p.noisy >= 0 {
+		inside, hidden = 400, p.peerHidden
+	} else if t < p.noisy {
 		inside *= 1.5
 	}
 	return count{inside: inside, whole: 50e6 + (inside+hidden)*float64(c.messages())}, nil
@@ -89,11 +90,12 @@ func TestEachLimitFailsTheSurvey(t *testing.T) {
 		want     string
 	}{
 		{pretence{cost: 31}, 30, "<nil>"},
-		{pretence{cost: 30, noisy: maxTries + 2}, 46, "<nil>"},
-		{pretence{cost: 30, noisy: maxTries - 1}, 30, "<nil>"},
+		{pretence{cost: 30, noisy: maxTakes}, 30, "write grew from 30.0 to 45.0"},
+		{pretence{cost: 30, noisy: maxTakes - 1}, 30, "<nil>"},
 		{pretence{cost: 32}, 30, "write grew from 30.0 to 32.0"},
 		{pretence{cost: 81}, 81, "more than 1/5 of the peer's 400"},
 		{pretence{cost: 30, hidden: 4}, 30, "reports 30.0 instructions, and spends 34.0"},
+		{pretence{cost: 30, peerHidden: 50}, 30, "write: perftest reports 400.0 instructions, and spends 450.0"},
 		{pretence{cost: 30, perQP: 0.01}, 50, "not within 20%"},
 	} {
 		s := &survey{count: c.count, baseline: baseline{}}
@@ -106,6 +108,43 @@ func TestEachLimitFailsTheSurvey(t *testing.T) {
 		if got := fmt.Sprint(errors.Join(s.faults()...)); !strings.Contains(got, c.want) {
 			t.Errorf("%+v: got %s", c, got)
 		}
+	}
+}
+
+func TestASurveyCountsEveryEvenCommandFromOutside(t *testing.T) {
+	p := &pretence{cost: 30, hidden: 4, peerHidden: 50}
+	for _, w := range workloads {
+		if w.uneven {
+			continue
+		}
+		s := &survey{count: p.count, recording: true}
+		if err := s.measure(w); err != nil {
+			t.Fatal(err)
+		}
+		faults := fmt.Sprint(s.faults())
+		if !strings.Contains(faults, "mlx5ctl reports 30.0 instructions, and spends 34.0") {
+			t.Errorf("%s: hidden work passed: %s", w.name, faults)
+		}
+		judged := strings.Contains(faults, "spends 450.0")
+		if w.peer.tool != nil && (s.rows[0].their.outside != 450 || judged != (w.unreported == "")) {
+			t.Errorf("%s: the peer's count is %+v, with the faults %s", w.name, s.rows[0].their, faults)
+		}
+	}
+}
+
+func TestAQuickSurveyStillFindsHiddenWork(t *testing.T) {
+	p := &pretence{cost: 30, hidden: 4}
+	s := &survey{count: p.count, recording: true, quick: true}
+	for i, w := range workloads {
+		if err := s.measure(w); err != nil {
+			t.Fatal(err)
+		}
+		if taken := !math.IsNaN(s.rows[i].our.outside); taken != w.brief {
+			t.Errorf("%s: counted from outside: %v", w.name, taken)
+		}
+	}
+	if len(s.faults()) == 0 {
+		t.Error("hidden work passed")
 	}
 }
 

@@ -18,90 +18,113 @@ const (
 	// outside, and differ from that of the row that it is like.
 	maxGrowth, maxGap, maxSpread = 0.05, 0.10, 0.20
 
-	// A count that fails is taken again, up to maxTries times in all. A timer's interrupt
+	// A count that fails is taken again, up to maxTakes times in all. A timer's interrupt
 	// can only add to one from inside, so the least stands. From outside the last does.
-	maxTries = 8
-	// recordTries is how often a count is taken for the baseline.
-	recordTries = 3
+	maxTakes = 4
+	// recordTakes is how often a count is taken for the baseline.
+	recordTakes = 2
 )
 
 // A survey takes counts and judges them.
 type survey struct {
-	count     func(command) (count, error)
-	baseline  baseline
-	recording bool
-	rows      []row
+	count    func(command, take) (count, error)
+	baseline baseline
+	// quick counts only the brief workloads from outside.
+	recording, quick bool
+	rows             []row
+	started          []*tool
 }
 
 // A row is what a workload came to, in instructions a message.
 type row struct {
 	workload
-	ours       float64
-	long, peer bothWays
+	our, their bothWays
 }
 
-// bothWays is a count by the tool's own report, and by the difference between two whole runs.
+// bothWays is a count by the tool's own report, and by the difference between two
+// whole runs, which is NaN if it was not taken.
 type bothWays struct{ inside, outside float64 }
 
 func (b bothWays) gap() float64 { return b.outside/b.inside - 1 }
 
-func (b bothWays) agree() bool { return math.Abs(b.gap()) <= maxGap }
+func (b bothWays) disagree() bool { return math.Abs(b.gap()) > maxGap }
+
+func (b bothWays) fault(work string, of *tool) error {
+	return fmt.Errorf("%s: %s reports %.1f instructions, and spends %.1f", work, of.name, b.inside, b.outside)
+}
+
+// columns returns three cells of a table.
+func (b bothWays) columns() string {
+	return fmt.Sprintf("%.1f\t%.1f\t%+.0f%%", b.inside, b.outside, 100*b.gap())
+}
 
 func (s *survey) measure(w workload) (err error) {
 	if _, known := s.baseline[w.name]; !known && !s.recording {
 		return errors.New("it has no baseline; record one with 'make bench-peers PEERS=-record'")
 	}
-	r := row{workload: w, ours: math.Inf(1)}
+	r, fromOutside := row{workload: w}, !w.uneven && (w.brief || !s.quick)
 	if w.peer.tool != nil {
-		if !slices.ContainsFunc(s.rows, func(r row) bool { return r.workload.peer.tool == w.peer.tool }) {
-			// Its first start reads it from disk, and would spoil the difference.
-			if _, err := s.count(w.peer); err != nil {
-				return err
-			}
-		}
-		// A peer may spend more than it reports, which is shown and is no fault of ours.
-		if r.peer, err = s.countBothWays(w.peer); err != nil {
-			return err
-		}
-	}
-	for try := range maxTries {
-		c, err := s.count(w.ours)
+		r.their, err = s.countUntil(w.peer, fromOutside, func(b bothWays, _ take) bool { return w.unreported != "" || !b.disagree() })
 		if err != nil {
 			return err
 		}
-		if r.ours = min(r.ours, c.inside); s.costFault(r) == nil && (!s.recording || try+1 >= recordTries) {
-			break
-		}
 	}
-	for try := 0; w.long.tool != nil && try < maxTries && err == nil && !r.long.agree(); try++ {
-		r.long, err = s.countBothWays(w.long)
-	}
+	r.our, err = s.countUntil(w.ours, fromOutside, func(b bothWays, t take) bool {
+		r.our = b
+		return !b.disagree() && s.costFault(r) == nil && (!s.recording || t+1 >= recordTakes)
+	})
 	s.rows = append(s.rows, r)
 	return err
 }
 
-func (s *survey) countBothWays(c command) (bothWays, error) {
-	short, err := s.count(c)
-	if err != nil {
-		return bothWays{}, err
+// countUntil runs c, and for a count from outside its double, until the counts are good.
+func (s *survey) countUntil(c command, fromOutside bool, good func(bothWays, take) bool) (bothWays, error) {
+	b := bothWays{inside: math.Inf(1), outside: math.NaN()}
+	if err := s.warmUp(c); err != nil {
+		return b, err
 	}
-	long, err := s.count(c.doubled())
-	return bothWays{inside: min(short.inside, long.inside), outside: (long.whole - short.whole) / float64(c.messages())}, err
+	for t := range take(maxTakes) {
+		short, err := s.count(c, t)
+		if err != nil {
+			return b, err
+		}
+		if b.inside = min(b.inside, short.inside); fromOutside {
+			long, err := s.count(c.doubled(), t)
+			if err != nil {
+				return b, err
+			}
+			b = bothWays{inside: min(b.inside, long.inside), outside: (long.whole - short.whole) / float64(c.messages())}
+		}
+		if good(b, t) {
+			break
+		}
+	}
+	return b, nil
+}
+
+// warmUp makes a tool's first start, which fills the kernel's caches and would spoil a difference.
+func (s *survey) warmUp(c command) error {
+	if slices.Contains(s.started, c.tool) {
+		return nil
+	}
+	s.started, c.iterations, c.qps = append(s.started, c.tool), 512, 1
+	_, err := s.count(c, 0)
+	return err
 }
 
 // costFault says why a row's own count is too high, if it is.
 func (s *survey) costFault(r row) error {
 	recorded := s.baseline[r.name]
 	for _, other := range s.rows {
-		if other.name == r.like && math.Abs(r.ours/other.ours-1) > maxSpread {
-			return fmt.Errorf("%s: %.1f instructions are not within %.0f%% of %.1f", r.name, r.ours, 100*maxSpread, other.ours)
+		if other.name == r.like && math.Abs(r.our.inside/other.our.inside-1) > maxSpread {
+			return fmt.Errorf("%s: %.1f instructions are not within %.0f%% of %.1f", r.name, r.our.inside, 100*maxSpread, other.our.inside)
 		}
 	}
 	switch {
-	case r.ours*r.lead > r.peer.inside:
-		return fmt.Errorf("%s: %.1f instructions are more than 1/%g of the peer's %.0f", r.name, r.ours, r.lead, r.peer.inside)
-	case !s.recording && r.ours > recorded*(1+maxGrowth):
-		return fmt.Errorf("%s grew from %.1f to %.1f instructions; if that is meant, run 'make bench-peers PEERS=-record'", r.name, recorded, r.ours)
+	case r.our.inside*r.lead > r.their.inside:
+		return fmt.Errorf("%s: %.1f instructions are more than 1/%g of the peer's %.0f", r.name, r.our.inside, r.lead, r.their.inside)
+	case !s.recording && r.our.inside > recorded*(1+maxGrowth):
+		return fmt.Errorf("%s grew from %.1f to %.1f instructions; if that is meant, run 'make bench-peers PEERS=-record'", r.name, recorded, r.our.inside)
 	}
 	return nil
 }
@@ -111,8 +134,11 @@ func (s *survey) faults() (faults []error) {
 		if err := s.costFault(r); err != nil {
 			faults = append(faults, err)
 		}
-		if r.workload.long.tool != nil && !r.long.agree() {
-			faults = append(faults, fmt.Errorf("%s: mlx5ctl reports %.1f instructions, and spends %.1f", r.name, r.long.inside, r.long.outside))
+		if r.our.disagree() {
+			faults = append(faults, r.our.fault(r.name, r.ours.tool))
+		}
+		if r.peer.tool != nil && r.unreported == "" && r.their.disagree() {
+			faults = append(faults, r.their.fault(r.name, r.peer.tool))
 		}
 	}
 	return faults
@@ -123,25 +149,34 @@ func (s *survey) print(to io.Writer) {
 	fmt.Fprint(to, "Guest instructions for an 8-byte message: host cost, not time on hardware.\n\n")
 	fmt.Fprintln(table, "WORK\tMLX5CTL\tBASELINE\tPEER\tRATIO\tLIMIT")
 	for _, r := range s.rows {
-		fmt.Fprintf(table, "%s\t%.1f\t%.1f", r.name, r.ours, s.baseline[r.name])
-		if peer := r.workload.peer.tool; peer != nil {
-			fmt.Fprintf(table, "\t%s %.0f\t1/%.1f\t1/%g\n", peer.name, r.peer.inside, r.peer.inside/r.ours, r.lead)
+		fmt.Fprintf(table, "%s\t%.1f\t%.1f", r.name, r.our.inside, s.baseline[r.name])
+		if peer := r.peer.tool; peer != nil {
+			fmt.Fprintf(table, "\t%s %.0f\t1/%.1f\t1/%g\n", peer.name, r.their.inside, r.their.inside/r.our.inside, r.lead)
 		} else {
 			fmt.Fprint(table, "\t\t\t\n")
 		}
 	}
 	_ = table.Flush() // there is nowhere else to say so
 
-	fmt.Fprint(to, "\nInside is a tool's own report; outside, a whole run of 2N messages less one of N.\n"+
-		"For this mlx5ctl rings fewer or shorter doorbells, so that N can be large.\n\n")
+	fmt.Fprint(to, "\nInside is a tool's own report; outside, a whole run of 2N messages less one of N.\n\n")
 	fmt.Fprintln(table, "WORK\tMLX5CTL IN\tOUT\tGAP\tPEER IN\tOUT\tGAP")
+	var notes string
 	for _, r := range s.rows {
-		if r.workload.long.tool != nil {
-			fmt.Fprintf(table, "%s\t%.1f\t%.1f\t%+.0f%%\t%.0f\t%.0f\t%+.0f%%\n",
-				r.name, r.long.inside, r.long.outside, 100*r.long.gap(), r.peer.inside, r.peer.outside, 100*r.peer.gap())
+		if math.IsNaN(r.our.outside) {
+			continue
 		}
+		theirs := "\t\t"
+		if r.peer.tool != nil {
+			theirs = r.their.columns()
+		}
+		if r.unreported != "" {
+			theirs += " *"
+			notes += fmt.Sprintf("* %s: not judged, since %s %s.\n", r.name, r.peer.tool.name, r.unreported)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", r.name, r.our.columns(), theirs)
 	}
 	_ = table.Flush()
+	fmt.Fprint(to, notes)
 }
 
 // A baseline holds mlx5ctl's counts, by the name of the work.

@@ -14,7 +14,7 @@ import (
 // A tool is a benchmark program: how to start it, and how to read what it prints.
 type tool struct {
 	name string
-	// lines returns the words of the process that is counted, and of its server if it needs one.
+	// lines returns the words of the client, and of its server if it needs one.
 	lines func(c command) (client, server []string)
 	read  func(output string) (report, error)
 }
