@@ -12,9 +12,12 @@ test:
 	go test ./...
 
 # Under Debian's qemu-user. An emulated test cannot start itself, as those of
-# cmd/ do, so the program is run once in their stead.
+# cmd/ do, so the program is run once in their stead. SLOW_EMULATED are tests of
+# text, archives and sockets that take minutes there.
+SLOW_EMULATED ?= AThousandClients|ASnapshotGivesTheAnswers|PastesGiveTheSame|MemoryDoesNotGrowWithTheLog|BadArchives
+
 test-arm64:
-	MLX5CTL_TEST_EMULATED=1 GOARCH=arm64 go test -exec qemu-aarch64 ./internal/... ./pkg/...
+	MLX5CTL_TEST_EMULATED=1 GOARCH=arm64 go test -exec qemu-aarch64 -skip '$(SLOW_EMULATED)' ./internal/... ./pkg/...
 	GOARCH=arm64 go run -exec qemu-aarch64 ./cmd/mlx5ctl bench send --sim --verify -n 200
 
 # Needs Debian's openmpi-bin, slurm-wlm and munge, and root.
@@ -51,9 +54,9 @@ lab:
 lab-full:
 	$(LAB_TEST) -timeout 4h -full $(LAB)
 
-# Counts instructions in the lab. PEERS takes flags: PEERS='-v -only latency', or
-# PEERS=-record for a new baseline. One CPU is the quickest, as QEMU and the
-# adapter only take turns.
+# Counts instructions in the lab. PEERS takes flags: PEERS=-quick, '-v -only latency',
+# or -record for a new baseline. One CPU is the quickest, as QEMU and the adapter
+# only take turns.
 .PHONY: bench-peers
 
 bench-peers:
