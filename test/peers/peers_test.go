@@ -135,12 +135,15 @@ func TestASurveyCountsEveryEvenCommandFromOutside(t *testing.T) {
 func TestAQuickSurveyStillFindsHiddenWork(t *testing.T) {
 	p := &pretence{cost: 30, hidden: 4}
 	s := &survey{count: p.count, recording: true, quick: true}
-	for i, w := range workloads {
+	for _, w := range workloads {
 		if err := s.measure(w); err != nil {
 			t.Fatal(err)
 		}
-		if taken := !math.IsNaN(s.rows[i].our.outside); taken != w.brief {
-			t.Errorf("%s: counted from outside: %v", w.name, taken)
+		last := s.rows[len(s.rows)-1]
+		counted := last.name == w.name
+		fromOutside := counted && !math.IsNaN(last.our.outside)
+		if counted == w.slow || fromOutside != w.brief {
+			t.Errorf("%s: counted: %v; from outside: %v", w.name, counted, fromOutside)
 		}
 	}
 	if len(s.faults()) == 0 {

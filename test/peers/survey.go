@@ -29,7 +29,7 @@ const (
 type survey struct {
 	count    func(command, take) (count, error)
 	baseline baseline
-	// quick counts only the brief workloads from outside.
+	// quick leaves out the slow workloads, and counts only the brief ones from outside.
 	recording, quick bool
 	rows             []row
 	started          []*tool
@@ -59,6 +59,9 @@ func (b bothWays) columns() string {
 }
 
 func (s *survey) measure(w workload) (err error) {
+	if s.quick && w.slow {
+		return nil
+	}
 	if _, known := s.baseline[w.name]; !known && !s.recording {
 		return errors.New("it has no baseline; record one with 'make bench-peers PEERS=-record'")
 	}

@@ -37,6 +37,8 @@ type workload struct {
 	unreported string
 	// brief says that a count from outside takes only seconds.
 	brief bool
+	// slow says that a quick survey has no time for it at all.
+	slow bool
 	// uneven says that starts differ too much for a count from outside.
 	uneven bool
 	// like names the row whose count this one must stay close to.
@@ -53,10 +55,15 @@ var workloads = []workload{
 	{
 		// Every receive is posted beforehand, so the sender never waits for the receiver.
 		// A server's turns move a start by more than N messages cost, and the deepest
-		// receive queue bounds N. The next row counts sends from outside.
+		// receive queue bounds N. The next row has enough queues for a count from outside.
 		name: "send", lead: 5, uneven: true,
 		ours: command{tool: mlx5ctlClient, args: "send --mode bw -t 128 -Q 100 -I 0 -r 32768", iterations: 16_000, opcode: prm.WQESend},
 		peer: command{tool: perftest, args: "ib_send_bw -N -t 128 -Q 100 -I 0 -r 16384", iterations: 2000, opcode: prm.WQESend},
+	},
+	{
+		name: "send on 8 QPs", lead: 5, like: "send", slow: true, unreported: "sizes its receive queues by N",
+		ours: command{tool: mlx5ctlClient, args: "send --mode bw -t 128 -Q 100 -I 0 -r 32768", iterations: 16_000, qps: 8, opcode: prm.WQESend},
+		peer: command{tool: perftest, args: "ib_send_bw -N -q 8 -t 128 -Q 100 -I 0 -r 4096", iterations: 1000, qps: 8, opcode: prm.WQESend},
 	},
 	{
 		// On one processor a receiver can be counted only if all its messages are there
