@@ -28,9 +28,9 @@ type DeviceMemoryOptions struct {
 // addresses count from 0, and the CPU reaches it only by copying.
 type DeviceMemory struct {
 	object
+	keyed
 	mapped      []byte
 	segmentSize int
-	keys        driver.KeyReply
 }
 
 // AllocDeviceMemory allocates and registers zeroed memory on the adapter.
@@ -77,22 +77,6 @@ func (m *DeviceMemory) Offset(segment int) int { return segment * m.segmentSize 
 
 // Segments returns how many segments there are.
 func (m *DeviceMemory) Segments() int { return len(m.mapped) / m.segmentSize }
-
-// LKey returns the key for this adapter's own WQEs.
-func (m *DeviceMemory) LKey() dataplane.LKey { return m.keys.LKey }
-
-// RKey returns the key for a peer's WQEs.
-func (m *DeviceMemory) RKey() dataplane.RKey { return m.keys.RKey }
-
-// Segment describes length bytes at offset, for this adapter's WQEs.
-func (m *DeviceMemory) Segment(offset, length int) dataplane.Segment {
-	return dataplane.Segment{Addr: uint64(offset), Length: uint32(length), Key: m.keys.LKey}
-}
-
-// Remote describes the byte at offset, for a peer's WQEs.
-func (m *DeviceMemory) Remote(offset int) dataplane.Remote {
-	return dataplane.Remote{Addr: uint64(offset), Key: m.keys.RKey}
-}
 
 // WriteAt copies data to an offset; a WQE posted afterwards sees it.
 // A part of an 8-byte word costs a slow read of that word, so

@@ -10,7 +10,7 @@ import (
 // gives it a layout, and again after a [dataplane.OpInvalidate]. It is zero-based.
 type IndirectKey struct {
 	object
-	keys     driver.KeyReply
+	keyed
 	capacity int
 }
 
@@ -62,30 +62,13 @@ func (k *IndirectKey) Layout(access dataplane.Access) (*dataplane.KeyLayout, err
 	return &dataplane.KeyLayout{Key: k.keys.LKey, Capacity: k.capacity, Access: dataplane.Access(granted)}, nil
 }
 
-// LKey returns the key for this adapter's own WQEs.
-func (k *IndirectKey) LKey() dataplane.LKey { return k.keys.LKey }
-
-// RKey returns the key for a peer's WQEs.
-func (k *IndirectKey) RKey() dataplane.RKey { return k.keys.RKey }
-
-// Segment describes length bytes at offset, for this adapter's WQEs.
-func (k *IndirectKey) Segment(offset, length int) dataplane.Segment {
-	return dataplane.Segment{Addr: uint64(offset), Length: uint32(length), Key: k.keys.LKey}
-}
-
-// Remote describes the byte at offset, for a peer's WQEs.
-func (k *IndirectKey) Remote(offset int) dataplane.Remote {
-	return dataplane.Remote{Addr: uint64(offset), Key: k.keys.RKey}
-}
-
 // Close destroys the key.
 func (k *IndirectKey) Close() error { return k.close() }
 
 // A KSMKey joins equal pieces of registered memory. It is ready when made.
 type KSMKey struct {
 	object
-	keys    driver.KeyReply
-	address uint64
+	keyed
 }
 
 // A Piece is the part of a region that starts at Offset.
@@ -158,7 +141,7 @@ func (pd *PD) createKSMKey(request driver.KSMKeyRequest, regions []*object, acce
 		request.Access |= driver.AccessRelaxedOrdering
 	}
 	request.PD = pd.handle
-	key := &KSMKey{address: first}
+	key := &KSMKey{keyed: keyed{address: first}}
 	return built(key, d.build(&key.object, "KSM key", append(regions, &pd.object), func() error {
 		if key.keys, err = d.backend.CreateKSMKey(request); err != nil {
 			return d.failed("create a KSM key", err)
@@ -166,22 +149,6 @@ func (pd *PD) createKSMKey(request driver.KSMKeyRequest, regions []*object, acce
 		own(&key.object, key.keys.Handle)
 		return nil
 	}))
-}
-
-// LKey returns the key for this adapter's own WQEs.
-func (k *KSMKey) LKey() dataplane.LKey { return k.keys.LKey }
-
-// RKey returns the key for a peer's WQEs.
-func (k *KSMKey) RKey() dataplane.RKey { return k.keys.RKey }
-
-// Segment describes length bytes at offset, for this adapter's WQEs.
-func (k *KSMKey) Segment(offset, length int) dataplane.Segment {
-	return dataplane.Segment{Addr: k.address + uint64(offset), Length: uint32(length), Key: k.keys.LKey}
-}
-
-// Remote describes the byte at offset, for a peer's WQEs.
-func (k *KSMKey) Remote(offset int) dataplane.Remote {
-	return dataplane.Remote{Addr: k.address + uint64(offset), Key: k.keys.RKey}
 }
 
 // Close destroys the key.

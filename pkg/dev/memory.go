@@ -68,12 +68,11 @@ type MROptions struct {
 // An MR is registered memory: pinned, and known to the adapter by its keys.
 type MR struct {
 	object
-	pd      *PD
-	span    driver.Span
-	bytes   []byte
-	address uint64
-	keys    driver.KeyReply
-	access  driver.Access
+	keyed
+	pd     *PD
+	span   driver.Span
+	bytes  []byte
+	access driver.Access
 }
 
 // Alloc maps size bytes of zeroed, page-aligned memory and registers them.
@@ -170,22 +169,6 @@ func (mr *MR) Bytes() []byte { return mr.bytes }
 
 // Addr returns the address by which WQEs name the region's first byte.
 func (mr *MR) Addr() uint64 { return mr.address }
-
-// LKey returns the key for this adapter's own WQEs.
-func (mr *MR) LKey() dataplane.LKey { return mr.keys.LKey }
-
-// RKey returns the key for a peer's WQEs.
-func (mr *MR) RKey() dataplane.RKey { return mr.keys.RKey }
-
-// Segment describes length bytes at offset, for this adapter's WQEs.
-func (mr *MR) Segment(offset, length int) dataplane.Segment {
-	return dataplane.Segment{Addr: mr.address + uint64(offset), Length: uint32(length), Key: mr.keys.LKey}
-}
-
-// Remote describes the byte at offset, for a peer's WQEs.
-func (mr *MR) Remote(offset int) dataplane.Remote {
-	return dataplane.Remote{Addr: mr.address + uint64(offset), Key: mr.keys.RKey}
-}
 
 // RelaxedOrdering reports whether the region was registered with relaxed ordering.
 func (mr *MR) RelaxedOrdering() bool { return mr.access&driver.AccessRelaxedOrdering != 0 }
