@@ -68,10 +68,9 @@ var devinfoNames = map[string][]string{
 	"gid_tbl_len": {"ports.0.gid_slots"},
 }
 
-// devinfoOnly has the fields that `devices` leaves out: the first two are the
-// same on every mlx5 adapter, the kernel has dropped FMRs, and the others are
-// the context's or belong to link management.
-var devinfoOnly = []string{"transport", "max_map_per_fmr", "max_fmr", "num_comp_vectors", "port_cap_flags2"}
+// devinfoOnly has the fields that `devices` leaves out: the transport is the
+// same on every mlx5 adapter, and the kernel has dropped FMRs.
+var devinfoOnly = []string{"transport", "max_map_per_fmr", "max_fmr"}
 
 var (
 	devinfoField = regexp.MustCompile(`(?m)^\t*([a-z][a-z_0-9 ]+):[\t ]+(\S.*)$`)
